@@ -1,0 +1,59 @@
+VERSION := 0.1.0
+
+PREFIX ?= /usr/local
+SBINDIR ?= $(PREFIX)/sbin
+DOCDIR ?= $(PREFIX)/share/doc/memherd
+SYSCONFDIR ?= /etc
+BUILD ?= build
+PKG_CONFIG ?= pkg-config
+CFLAGS ?= -O2 -g
+
+PACKAGES := numa libcgroup libsystemd inih json-c smartcols
+WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes
+MH_CFLAGS = -std=c11 -pthread -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Iinclude \
+	-DMH_VERSION='"$(VERSION)"' -DMH_SYSCONFDIR='"$(SYSCONFDIR)"' \
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
+MH_LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -pthread -lm
+
+SOURCES := $(wildcard src/*/*.c)
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+MAIN := $(BUILD)/src/cli/main.o
+
+.PHONY: all install uninstall clean libraries
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/memherd
+
+libraries:
+	@$(PKG_CONFIG) --print-errors --short-errors --exists $(PACKAGES) || \
+		{ echo "A library is missing. On Debian, ./bootstrap build installs them all." >&2; exit 1; }
+
+$(BUILD)/src/%.o: src/%.c Makefile | libraries
+	@mkdir -p $(@D)
+	$(CC) $(MH_CFLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+# Everything but main, for the program and the unit tests alike.
+$(BUILD)/libmemherd.a: $(filter-out $(MAIN),$(OBJECTS))
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+$(BUILD)/memherd: $(MAIN) $(BUILD)/libmemherd.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(MH_LIBS)
+
+# An existing configuration is never overwritten.
+install: $(BUILD)/memherd
+	install -D -m 755 $< "$(DESTDIR)$(SBINDIR)/memherd"
+	install -d "$(DESTDIR)$(SYSCONFDIR)/memherd/conf.d" "$(DESTDIR)$(DOCDIR)"
+	test -e "$(DESTDIR)$(SYSCONFDIR)/memherd/memherd.conf" || \
+		install -m 644 conf/memherd.conf "$(DESTDIR)$(SYSCONFDIR)/memherd/"
+	install -m 644 README.md LICENSE $(wildcard docs/*.*) "$(DESTDIR)$(DOCDIR)/"
+
+uninstall:
+	rm -f "$(DESTDIR)$(SBINDIR)/memherd"
+	rm -rf "$(DESTDIR)$(DOCDIR)"
+
+clean:
+	rm -rf $(BUILD)
+
+include $(wildcard tests/*/rules.mk) tests/lint.mk
+-include $(OBJECTS:.o=.d)

@@ -1,0 +1,30 @@
+/* The cgroup v2 tree. A cgroup's path is relative to the mount, with no leading slash; the root's is "".
+ * Everything returns 0 or a negative errno, and -ESRCH for a cgroup that does not exist (any more). */
+#pragma once
+#include "memherd/kernel/file.h"
+
+struct mh_cgroupfs {
+    char *mount;
+    int fd;
+    bool has_memory;           /* the memory controller is on this hierarchy */
+    bool recursive_protection; /* mounted with memory_recursiveprot */
+};
+
+/* Finds the mount. -ENOMEDIUM if the host has no cgroup v2. */
+int mh_cgroupfs_open(const struct mh_root *root, struct mh_cgroupfs *fs);
+/* Accepts a zeroed struct. */
+void mh_cgroupfs_close(struct mh_cgroupfs *fs);
+
+/* Calls `visit` for every cgroup below the root, parents first. `id` is the inode, which is never
+ * reused. A negative result from `visit` ends the walk and is returned. */
+typedef int (*mh_cgroup_visitor)(const char *path, uint64_t id, void *context);
+int mh_cgroupfs_walk(const struct mh_cgroupfs *fs, mh_cgroup_visitor visit, void *context);
+
+/* Returns a descriptor of the cgroup's directory. With an id other than 0, another cgroup that has
+ * since taken the name gives -ESRCH. */
+int mh_cgroup_open(const struct mh_cgroupfs *fs, const char *path, uint64_t id);
+
+/* The trusted.memherd attribute. Reading gives -ENODATA where it is unset, and the caller frees the
+ * value. Writing NULL removes it. */
+int mh_cgroup_read_attribute(const struct mh_cgroupfs *fs, const char *path, char **value);
+int mh_cgroup_write_attribute(const struct mh_cgroupfs *fs, const char *path, const char *value);

@@ -1,0 +1,8 @@
+/* How full the host and each node are. */
+#pragma once
+#include "memherd/base/memory.h"
+#include "memherd/kernel/file.h"
+
+int mh_meminfo_read_host(const struct mh_root *root, struct mh_host_memory *memory);
+/* On a kernel without NUMA, node 0 is the host. */
+int mh_meminfo_read_node(const struct mh_root *root, int node_id, struct mh_node_memory *memory);

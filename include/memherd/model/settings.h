@@ -1,0 +1,53 @@
+/* What the configuration asks for. docs/configuration.md explains each key. */
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+enum mh_place_mode {
+    MH_PLACE_OFF,
+    MH_PLACE_PAGES,
+    MH_PLACE_ON,
+};
+
+enum mh_reclaim_mode {
+    MH_RECLAIM_OFF,
+    MH_RECLAIM_FILE,
+    MH_RECLAIM_ON,
+};
+
+enum mh_protect_mode {
+    MH_PROTECT_OFF,
+    MH_PROTECT_LOW,
+    MH_PROTECT_ON,
+};
+
+enum mh_cold_source {
+    MH_SOURCE_AUTO,
+    MH_SOURCE_IDLE,
+    MH_SOURCE_LRU_GEN,
+    MH_SOURCE_PRESSURE,
+};
+
+struct mh_daemon_settings {
+    uint64_t interval_usec;
+    double cpu_budget_pct;
+    bool disable_kernel_balancing;
+    double protect_limit_pct;
+    uint64_t max_stall_usec; /* the longest that finding which thread uses what may hold up a process */
+    char *metrics_file;      /* NULL for none */
+};
+
+struct mh_group_settings {
+    bool dry_run;
+    enum mh_place_mode place;
+    enum mh_reclaim_mode reclaim;
+    enum mh_protect_mode protect;
+    enum mh_cold_source cold_source;
+    uint64_t cold_after_usec;
+    double reclaim_above_pct;
+    uint64_t keep_bytes; /* at most one of the two is set */
+    double keep_pct;     /* of the group's memory, resident and swapped together */
+    double max_pressure_pct;
+    uint64_t migrate_rate_bytes; /* a second, for each group */
+    uint64_t reclaim_rate_bytes;
+};

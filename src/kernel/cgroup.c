@@ -1,0 +1,171 @@
+#include "memherd/kernel/cgroup.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <libcgroup.h>
+#include <linux/magic.h>
+#include <mntent.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <sys/xattr.h>
+
+#define ATTRIBUTE "trusted.memherd"
+
+static bool is_cgroup2(const char *path)
+{
+    struct statfs fs;
+    return statfs(path, &fs) == 0 && fs.f_type == CGROUP2_SUPER_MAGIC;
+}
+
+/* The mount that has the memory controller, if it is a version 2 one. */
+static char *memory_mount(void)
+{
+    char *mount = NULL;
+    if (cgroup_init() == 0 && cgroup_get_subsys_mount_point("memory", &mount) == 0 && !is_cgroup2(mount))
+        mh_freep(&mount);
+    return mount;
+}
+
+/* libcgroup knows neither a mount that has no controller nor a mount's options. */
+static void read_mount_table(const struct mh_root *root, struct mh_cgroupfs *fs)
+{
+    MH_AUTO(mh_freep) char *text = NULL;
+    if (mh_read_text(root->fd, "proc/self/mounts", &text) < 0)
+        return;
+    FILE *table = fmemopen(text, strlen(text), "r");
+    if (!table)
+        return;
+    for (const struct mntent *entry; (entry = getmntent(table));) {
+        if (strcmp(entry->mnt_type, "cgroup2") != 0 || !is_cgroup2(entry->mnt_dir))
+            continue;
+        if (!fs->mount)
+            fs->mount = mh_strdup(entry->mnt_dir);
+        fs->recursive_protection = hasmntopt(entry, "memory_recursiveprot");
+    }
+    fclose(table);
+}
+
+int mh_cgroupfs_open(const struct mh_root *root, struct mh_cgroupfs *fs)
+{
+    struct mh_cgroupfs found = { .mount = memory_mount() };
+    found.has_memory = found.mount;
+    read_mount_table(root, &found);
+    if (!found.mount)
+        return -ENOMEDIUM;
+    found.fd = open(found.mount, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (found.fd < 0) {
+        int r = -errno;
+        free(found.mount);
+        return r;
+    }
+    *fs = found;
+    return 0;
+}
+
+void mh_cgroupfs_close(struct mh_cgroupfs *fs)
+{
+    if (fs->mount)
+        mh_close_fd(&fs->fd);
+    mh_freep(&fs->mount);
+}
+
+static int last_error(void)
+{
+    return errno == ENOENT || errno == ENODEV ? -ESRCH : -errno;
+}
+
+int mh_cgroup_open(const struct mh_cgroupfs *fs, const char *path, uint64_t id)
+{
+    int fd = openat(fs->fd, *path ? path : ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return last_error();
+    struct stat status;
+    if (id && (fstat(fd, &status) < 0 || status.st_ino != id)) {
+        mh_close_fd(&fd);
+        return -ESRCH;
+    }
+    return fd;
+}
+
+struct child {
+    char *path;
+    uint64_t id;
+    bool has_children;
+};
+
+struct children {
+    MH_ARRAY(struct child) list;
+};
+
+static int list_children(const struct mh_cgroupfs *fs, const char *path, struct children *children)
+{
+    int fd = mh_cgroup_open(fs, path, 0);
+    if (fd < 0)
+        return fd;
+    DIR *dir = fdopendir(fd);
+    if (!dir) {
+        int r = -errno;
+        mh_close_fd(&fd);
+        return r;
+    }
+    for (const struct dirent *entry; (entry = readdir(dir));) {
+        struct stat status;
+        if (entry->d_type != DT_DIR || !strcmp(entry->d_name, ".") || !strcmp(entry->d_name, "..") ||
+            fstatat(fd, entry->d_name, &status, 0) < 0)
+            continue;
+        MH_PUSH(children->list, (struct child){
+                                    .path = mh_format("%s%s%s", path, *path ? "/" : "", entry->d_name),
+                                    .id = status.st_ino,
+                                    .has_children = status.st_nlink > 2,
+                                });
+    }
+    closedir(dir);
+    return 0;
+}
+
+/* libcgroup's walk visits each of a cgroup's dozens of files. The link count lets this one pass a
+ * leaf without listing it. */
+int mh_cgroupfs_walk(const struct mh_cgroupfs *fs, mh_cgroup_visitor visit, void *context)
+{
+    struct children pending = { 0 };
+    int r = list_children(fs, "", &pending);
+    while (pending.list.count) {
+        struct child next = pending.list.items[--pending.list.count];
+        if (r >= 0)
+            r = visit(next.path, next.id, context);
+        if (r >= 0 && next.has_children) {
+            r = list_children(fs, next.path, &pending);
+            /* A delegate can nest cgroups past PATH_MAX; that must not end the walk. */
+            if (r == -ESRCH || r == -ENAMETOOLONG || r == -EACCES)
+                r = 0;
+        }
+        free(next.path);
+    }
+    MH_CLEAR(pending.list);
+    return MH_MIN(r, 0);
+}
+
+int mh_cgroup_read_attribute(const struct mh_cgroupfs *fs, const char *path, char **value)
+{
+    MH_AUTO(mh_freep) char *full_path = mh_format("%s/%s", fs->mount, path);
+    char buffer[4097];
+    ssize_t length = getxattr(full_path, ATTRIBUTE, buffer, sizeof(buffer) - 1);
+    if (length < 0)
+        return errno == EOPNOTSUPP ? -ENODATA : last_error();
+    buffer[length] = '\0';
+    *value = mh_strdup(buffer);
+    return 0;
+}
+
+int mh_cgroup_write_attribute(const struct mh_cgroupfs *fs, const char *path, const char *value)
+{
+    MH_AUTO(mh_close_fd) int fd = mh_cgroup_open(fs, path, 0);
+    if (fd < 0)
+        return fd;
+    if (value)
+        return fsetxattr(fd, ATTRIBUTE, value, strlen(value), 0) < 0 ? last_error() : 0;
+    return fremovexattr(fd, ATTRIBUTE) < 0 && errno != ENODATA ? last_error() : 0;
+}

@@ -1,0 +1,117 @@
+#include "memherd/kernel/file.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Above the largest real file, the maps of a process with a million mappings. */
+#define TEXT_LIMIT_BYTES (256 * MH_MIB)
+
+int mh_root_open(const char *path, struct mh_root *root)
+{
+    root->fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return root->fd < 0 ? -errno : 0;
+}
+
+void mh_root_close(struct mh_root *root)
+{
+    mh_close_fd(&root->fd);
+}
+
+int mh_read_text(int dir_fd, const char *path, char **text)
+{
+    MH_AUTO(mh_close_fd) int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return -errno;
+
+    MH_AUTO(mh_freep) char *buffer = NULL;
+    size_t length = 0;
+    size_t capacity = 0;
+    for (;;) {
+        if (length > TEXT_LIMIT_BYTES)
+            return -EFBIG;
+        buffer = mh_grow(buffer, length + 2048, &capacity, 1);
+        ssize_t got = read(fd, buffer + length, capacity - length - 1);
+        if (got == 0)
+            break;
+        if (got > 0)
+            length += (size_t)got;
+        else if (errno != EINTR)
+            return -errno;
+    }
+    buffer[length] = '\0';
+    *text = MH_TAKE(buffer);
+    return 0;
+}
+
+static int parse_u64(const char *text, uint64_t *value)
+{
+    if (strncmp(text, "max", 3) == 0) {
+        *value = UINT64_MAX;
+        return 0;
+    }
+    if (!isdigit((unsigned char)*text))
+        return -EINVAL;
+    char *end;
+    uint64_t number = strtoull(text, &end, 10);
+    if (strncmp(end, " kB", 3) == 0 && __builtin_mul_overflow(number, MH_KIB, &number))
+        return -ERANGE;
+    *value = number;
+    return 0;
+}
+
+int mh_read_u64(int dir_fd, const char *path, uint64_t *value)
+{
+    MH_AUTO(mh_freep) char *text = NULL;
+    int r = mh_read_text(dir_fd, path, &text);
+    return text ? parse_u64(text, value) : r;
+}
+
+int mh_read_idset(int dir_fd, const char *path, struct mh_idset *set)
+{
+    MH_AUTO(mh_freep) char *text = NULL;
+    int r = mh_read_text(dir_fd, path, &text);
+    return text ? mh_idset_parse(text, set) : r;
+}
+
+int mh_write_text(int dir_fd, const char *path, const char *format, ...)
+{
+    char text[256];
+    va_list args;
+    va_start(args, format);
+    int length = vsnprintf(text, sizeof(text), format, args);
+    va_end(args);
+    if (length < 0 || (size_t)length >= sizeof(text))
+        return -EMSGSIZE;
+
+    MH_AUTO(mh_close_fd) int fd = openat(dir_fd, path, O_WRONLY | O_CLOEXEC);
+    if (fd < 0)
+        return -errno;
+    ssize_t written = write(fd, text, (size_t)length);
+    if (written < 0)
+        return -errno;
+    return written == length ? 0 : -EIO;
+}
+
+int mh_parse_key(const char *text, const char *key, uint64_t *value)
+{
+    size_t length = strlen(key);
+    for (const char *at = strstr(text, key); at; at = strstr(at + 1, key)) {
+        size_t gap = strspn(at + length, ":= \t");
+        if (gap && (at == text || isspace((unsigned char)at[-1])))
+            return parse_u64(at + length + gap, value);
+    }
+    return -ENODATA;
+}
+
+uint64_t mh_key_or_zero(const char *text, const char *key)
+{
+    uint64_t value = 0;
+    mh_parse_key(text, key, &value);
+    return value;
+}

@@ -1,0 +1,30 @@
+C_FILES := $(SOURCES) $(wildcard tests/*/*.c tests/*/*/*.c)
+C_HEADERS := $(wildcard include/memherd/*/*.h src/*/*.h tests/*/*.h tests/*/*/*.h)
+SHELL_FILES = $(shell grep -rlE '^\#(!.*[/ ](ba)?sh$$| shellcheck shell=)' bootstrap .ci tests)
+
+.PHONY: lint lint-format lint-tidy lint-shell lint-types lint-layers format
+
+lint: lint-format lint-tidy lint-shell lint-types lint-layers
+
+format:
+	clang-format -i $(C_FILES) $(C_HEADERS)
+
+lint-format:
+	@clang-format --dry-run --Werror $(C_FILES) $(C_HEADERS)
+
+lint-tidy: $(C_FILES:%=$(BUILD)/tidy/%.ok)
+
+$(BUILD)/tidy/%.ok: % $(C_HEADERS) .clang-tidy | libraries
+	@mkdir -p $(@D)
+	@echo clang-tidy $<
+	@clang-tidy --quiet $< -- $(MH_CFLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@touch $@
+
+lint-shell:
+	@shellcheck --external-sources --source-path=SCRIPTDIR $(SHELL_FILES)
+
+lint-types:
+	$(MAKE) BUILD=$(BUILD)/strict CFLAGS='-O2 -Werror' all
+
+lint-layers:
+	@tests/check-layers
