@@ -1,0 +1,43 @@
+/* JSON that stays valid whatever the names in it, on top of json-c. */
+#pragma once
+#include "memherd/base/util.h"
+
+struct json_object;
+
+/* A new, empty object. Release it with MH_AUTO(mh_json_freep). */
+struct json_object *mh_json_new(void);
+void mh_json_freep(struct json_object **json);
+
+/* Text is stored as mh_text_printable gives it, and NULL as null. */
+void mh_json_set_text(struct json_object *object, const char *key, const char *text);
+void mh_json_set_bool(struct json_object *object, const char *key, bool value);
+void mh_json_set_int(struct json_object *object, const char *key, int64_t value);
+void mh_json_set_u64(struct json_object *object, const char *key, uint64_t value);
+/* null unless `measured`. */
+void mh_json_set_figure(struct json_object *object, const char *key, bool measured, uint64_t value);
+/* Six significant digits; null for NAN and the infinities. */
+void mh_json_set_double(struct json_object *object, const char *key, double value);
+
+/* Each returns the new, empty child, which its parent owns. */
+struct json_object *mh_json_set_object(struct json_object *object, const char *key);
+struct json_object *mh_json_set_array(struct json_object *object, const char *key);
+struct json_object *mh_json_append_object(struct json_object *array);
+
+void mh_json_append_text(struct json_object *array, const char *text);
+void mh_json_append_int(struct json_object *array, int64_t value);
+
+/* One line, with its newline. The caller frees it. */
+char *mh_json_format(struct json_object *json);
+/* NULL unless the whole text is one object. */
+struct json_object *mh_json_parse(const char *text);
+
+/* Readers accept NULL and values of any type. They give NULL, false or 0 for what is absent, null or
+ * of another type, and what they return belongs to the parent. */
+struct json_object *mh_json_get(struct json_object *object, const char *key);
+const char *mh_json_text(struct json_object *value);
+const char *mh_json_get_text(struct json_object *object, const char *key);
+bool mh_json_get_bool(struct json_object *object, const char *key);
+bool mh_json_get_u64(struct json_object *object, const char *key, uint64_t *value);
+bool mh_json_get_double(struct json_object *object, const char *key, double *value);
+size_t mh_json_length(struct json_object *array);
+struct json_object *mh_json_at(struct json_object *array, size_t index);

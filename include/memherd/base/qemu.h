@@ -1,0 +1,38 @@
+/* What a QEMU process's command line says about its guest. Pure.
+ * A command line is `length` bytes of NUL-separated arguments, and is untrusted. */
+#pragma once
+#include "memherd/base/idset.h"
+#include "memherd/base/util.h"
+
+struct mh_qemu_backend {
+    char *id;
+    uint64_t size_bytes;
+    char *mem_path;             /* NULL unless a file backs it */
+    struct mh_idset host_nodes; /* the ids that policy=bind confines it to; else empty */
+};
+
+struct mh_qemu_node {
+    int id;
+    struct mh_idset vcpus;
+    int backend; /* its index in `backends`, or -1 for a node without memdev= */
+};
+
+struct mh_qemu {
+    uint64_t memory_bytes; /* at boot, with the DIMMs that the command line plugs in */
+    int vcpu_count;        /* at boot */
+
+    MH_ARRAY(struct mh_qemu_backend) backends; /* in the order in which QEMU creates them */
+    MH_ARRAY(struct mh_qemu_node) nodes;       /* by ascending id; none without -numa */
+};
+
+/* qemu-system-*, qemu-kvm or kvm, in any folder. */
+bool mh_qemu_is_qemu(const char *cmdline, size_t length);
+
+/* Returns 0, -ENOEXEC for another program, or -EINVAL where the memory, CPU or NUMA options make no
+ * sense. Sets *guest only on success. */
+int mh_qemu_parse(const char *cmdline, size_t length, struct mh_qemu *guest);
+/* Frees the contents. Accepts a zeroed struct. */
+void mh_qemu_clear(struct mh_qemu *guest);
+
+/* 3 for the thread name "CPU 3/KVM" or "CPU 3/TCG"; -1 for a thread that is no vCPU. */
+int mh_qemu_vcpu_index(const char *thread_name);

@@ -1,0 +1,179 @@
+#include "memherd/base/json.h"
+#include "memherd/base/text.h"
+
+#include <json.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* json-c fails to build a value only when memory runs out, which ends the program as in mh_alloc. */
+static void require(bool allocated)
+{
+    if (!allocated) {
+        fputs("memherd: out of memory\n", stderr);
+        abort();
+    }
+}
+
+static struct json_object *made(struct json_object *value)
+{
+    require(value);
+    return value;
+}
+
+static struct json_object *set(struct json_object *object, const char *key, struct json_object *value)
+{
+    require(json_object_object_add(object, key, value) == 0);
+    return value;
+}
+
+static struct json_object *append(struct json_object *array, struct json_object *value)
+{
+    require(json_object_array_add(array, value) == 0);
+    return value;
+}
+
+static struct json_object *new_text(const char *text)
+{
+    if (!text)
+        return NULL;
+    MH_AUTO(mh_freep) char *printable = mh_text_printable(text);
+    return made(json_object_new_string(printable));
+}
+
+struct json_object *mh_json_new(void)
+{
+    return made(json_object_new_object());
+}
+
+void mh_json_freep(struct json_object **json)
+{
+    json_object_put(MH_TAKE(*json));
+}
+
+void mh_json_set_text(struct json_object *object, const char *key, const char *text)
+{
+    set(object, key, new_text(text));
+}
+
+void mh_json_set_bool(struct json_object *object, const char *key, bool value)
+{
+    set(object, key, made(json_object_new_boolean(value)));
+}
+
+void mh_json_set_int(struct json_object *object, const char *key, int64_t value)
+{
+    set(object, key, made(json_object_new_int64(value)));
+}
+
+void mh_json_set_u64(struct json_object *object, const char *key, uint64_t value)
+{
+    mh_json_set_figure(object, key, true, value);
+}
+
+void mh_json_set_figure(struct json_object *object, const char *key, bool measured, uint64_t value)
+{
+    set(object, key, measured ? made(json_object_new_uint64(value)) : NULL);
+}
+
+void mh_json_set_double(struct json_object *object, const char *key, double value)
+{
+    MH_AUTO(mh_freep) char *text = mh_format("%.6g", value);
+    set(object, key, isfinite(value) ? made(json_object_new_double_s(value, text)) : NULL);
+}
+
+struct json_object *mh_json_set_object(struct json_object *object, const char *key)
+{
+    return set(object, key, mh_json_new());
+}
+
+struct json_object *mh_json_set_array(struct json_object *object, const char *key)
+{
+    return set(object, key, made(json_object_new_array()));
+}
+
+struct json_object *mh_json_append_object(struct json_object *array)
+{
+    return append(array, mh_json_new());
+}
+
+void mh_json_append_text(struct json_object *array, const char *text)
+{
+    append(array, new_text(text));
+}
+
+void mh_json_append_int(struct json_object *array, int64_t value)
+{
+    append(array, made(json_object_new_int64(value)));
+}
+
+char *mh_json_format(struct json_object *json)
+{
+    const char *text = json_object_to_json_string_ext(json, JSON_C_TO_STRING_NOSLASHESCAPE);
+    require(text);
+    return mh_format("%s\n", text);
+}
+
+struct json_object *mh_json_parse(const char *text)
+{
+    struct json_tokener *tokener = json_tokener_new();
+    require(tokener);
+    json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
+    struct json_object *json = json_tokener_parse_ex(tokener, text, -1);
+    json_tokener_free(tokener);
+    if (!json_object_is_type(json, json_type_object))
+        mh_json_freep(&json);
+    return json;
+}
+
+struct json_object *mh_json_get(struct json_object *object, const char *key)
+{
+    struct json_object *value = NULL;
+    json_object_object_get_ex(object, key, &value);
+    return value;
+}
+
+const char *mh_json_text(struct json_object *value)
+{
+    return json_object_is_type(value, json_type_string) ? json_object_get_string(value) : NULL;
+}
+
+const char *mh_json_get_text(struct json_object *object, const char *key)
+{
+    return mh_json_text(mh_json_get(object, key));
+}
+
+bool mh_json_get_bool(struct json_object *object, const char *key)
+{
+    struct json_object *value = mh_json_get(object, key);
+    return json_object_is_type(value, json_type_boolean) && json_object_get_boolean(value);
+}
+
+bool mh_json_get_u64(struct json_object *object, const char *key, uint64_t *value)
+{
+    struct json_object *number = mh_json_get(object, key);
+    if (!json_object_is_type(number, json_type_int) || json_object_get_int64(number) < 0)
+        return false;
+    *value = json_object_get_uint64(number);
+    return true;
+}
+
+bool mh_json_get_double(struct json_object *object, const char *key, double *value)
+{
+    struct json_object *number = mh_json_get(object, key);
+    if (!json_object_is_type(number, json_type_double) && !json_object_is_type(number, json_type_int))
+        return false;
+    *value = json_object_get_double(number);
+    return true;
+}
+
+size_t mh_json_length(struct json_object *array)
+{
+    return json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;
+}
+
+struct json_object *mh_json_at(struct json_object *array, size_t index)
+{
+    return index < mh_json_length(array) ? json_object_array_get_idx(array, index) : NULL;
+}
