@@ -52,6 +52,12 @@ static struct share current_share(const struct worker *worker)
     return (struct share){ .first = first, .pages = (slice + 1) * job->hot.pages / job->workers - first };
 }
 
+static void draw_gap(struct worker *worker)
+{
+    worker->gap = 1 + scramble(worker->accesses) % (2 * worker->mean_gap - 1);
+    worker->next_sample = worker->accesses + worker->gap;
+}
+
 /*
  * Asks straight after the access. The page is then mapped, and where the access found it: asked
  * at any other time, some kernels give no node for a page that NUMA balancing has made PROT_NONE,
@@ -66,9 +72,7 @@ static void sample(struct worker *worker, void *page)
     worker->tally->cpu_nodes[cpu_node / 64] |= UINT64_C(1) << cpu_node % 64;
     if (page_node >= 0)
         worker->tally->sampled += worker->gap << ((unsigned)page_node == cpu_node ? SAMPLED_LOCAL_SHIFT : 0);
-
-    worker->gap = 1 + scramble(worker->accesses) % (2 * worker->mean_gap - 1);
-    worker->next_sample = worker->accesses + worker->gap;
+    draw_gap(worker);
 }
 
 /* One fault on a file reads many pages, so there the absent pages are counted beforehand. */
@@ -91,30 +95,64 @@ static uint64_t count_absent(const struct job *job, unsigned moves, struct share
     return absent;
 }
 
+static uint64_t common_divisor(uint64_t a, uint64_t b)
+{
+    while (b) {
+        uint64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+/*
+ * A step that jumps about and still reaches every page once in a pass. A thread that went in order
+ * would trail a migration, which also goes in order, and wait for every single page of it.
+ */
+static uint64_t scattering_step(uint64_t pages)
+{
+    uint64_t step = 1 + pages * 382 / 1000;
+    while (common_divisor(step, pages) != 1)
+        step++;
+    return step;
+}
+
 /* Visits the next few pages of the worker's share, and returns the part of a pass that they are. */
 static double visit_batch(struct worker *worker)
 {
     const struct job *job = worker->job;
     struct share share = current_share(worker);
-    uint64_t position = worker->position % share.pages;
-    struct share batch = { share.first + position, MIN(BATCH_PAGES, share.pages - position) };
+    uint64_t position = worker->position % share.pages, pages = MIN(BATCH_PAGES, share.pages - position);
+    uint64_t step = job->options->file ? 1 : scattering_step(share.pages);
+    uint64_t offset = position * step % share.pages, salt = scramble(worker->accesses);
     unsigned moves = job->board->moves;
-    uint64_t salt = scramble(worker->accesses);
 
     if (job->options->file)
-        worker->tally->hot_refaults += count_absent(job, moves, batch);
-    for (uint64_t i = 0; i < batch.pages; i++) {
-        uint64_t *page = region_page(&job->region, hotset_page(&job->hot, moves, batch.first + i));
+        worker->tally->hot_refaults +=
+            count_absent(job, moves, (struct share){ share.first + offset, pages });
+    for (uint64_t i = 0; i < pages; i++) {
+        uint64_t *page = region_page(&job->region, hotset_page(&job->hot, moves, share.first + offset));
         if (job->options->read_only)
             page_read(page, salt + i);
         else
             page_write(page, salt + i);
         if (++worker->accesses >= worker->next_sample)
             sample(worker, page);
+        offset += step;
+        if (offset >= share.pages)
+            offset -= share.pages;
     }
-    worker->position = position + batch.pages;
+    worker->position = position + pages;
     worker->tally->accesses = worker->accesses;
-    return (double)batch.pages / (double)share.pages;
+    return (double)pages / (double)share.pages;
+}
+
+/* Keeps the samples coming at a steady rate in time, however fast or slow the worker is. */
+static void adapt_sampling(struct worker *worker, uint64_t accesses_per_period)
+{
+    worker->mean_gap = 1 + accesses_per_period / SAMPLES_PER_PERIOD;
+    if (worker->next_sample > worker->accesses + 2 * worker->mean_gap)
+        draw_gap(worker);
 }
 
 static void publish_faults(struct worker *worker, struct faults start)
@@ -133,8 +171,7 @@ static void work(struct worker *worker)
         double pass_part = visit_batch(worker);
         uint64_t now = now_usec();
         if (now - period_usec >= PERIOD_USEC) {
-            uint64_t per_period = (worker->accesses - period_accesses) * PERIOD_USEC / (now - period_usec);
-            worker->mean_gap = 1 + per_period / SAMPLES_PER_PERIOD;
+            adapt_sampling(worker, (worker->accesses - period_accesses) * PERIOD_USEC / (now - period_usec));
             period_usec = now;
             period_accesses = worker->accesses;
             publish_faults(worker, start);
