@@ -1,0 +1,38 @@
+# shellcheck shell=bash
+# The daemon under test. Its cgroup counts its CPU time, however it forks.
+
+AGENT_PID=''
+
+# start_agent COMMAND...: its output, and $SCRATCH/agent/*.log, go into the result.
+start_agent() {
+    mkdir -p "$SCRATCH/agent"
+    enter agent "$@" >"$SCRATCH/agent/output.log" 2>&1 &
+    AGENT_PID=$!
+}
+
+# start_memherd SETTING...: manages each job with these lines in its section.
+start_memherd() {
+    printf '%s\n' '[daemon]' 'interval = 1s' 'cpu_budget = 25%' \
+        '[group bench]' "match = $GROUP/jobs/*" 'cold_after = 10s' "$@" >"$SCRATCH/memherd.conf"
+    start_agent memherd run --config "$SCRATCH/memherd.conf"
+}
+
+agent_cpu_usec() {
+    local usec
+    read -r _ usec <"$GROUP_DIR/agent/cpu.stat"
+    echo "$usec"
+}
+
+stop_agent() {
+    local pids
+    [ -n "$AGENT_PID" ] || return 0
+    mapfile -t pids <"$GROUP_DIR/agent/cgroup.procs"
+    [ ${#pids[@]} -gt 0 ] || die "the agent ended early"
+    kill "${pids[@]}"
+    await 60 is_empty agent || die "the agent did not stop"
+    wait "$AGENT_PID" || die "the agent exited with status $?"
+}
+
+print_agent_log() {
+    [ -z "$AGENT_PID" ] || sed 's/^/agent /' "$SCRATCH"/agent/*.log
+}

@@ -1,0 +1,105 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2034 # the scripts that source this file read its variables
+# What a suite is. tests/bench/SUITE/suite.sh declares scenes and methods, and defines:
+#   prepare_suite    sets the machine up for any trial
+#   scene_NAME       starts the jobs          method_NAME    starts the agent
+#   mark_NAME        begins a second act      verify_NAME    fails if the agent was not at work
+#   counters_NAME    prints more key=value counters
+# The last three are optional.
+
+CACHE=${MEMHERD_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/memherd}
+AS_NOBODY=(setpriv --reuid=65534 --regid=65534 --clear-groups)
+SCENES=() METHODS=()
+declare -A SCENE_TITLE=() SCENE_SECONDS=() SCENE_GUEST=() SCENE_FLAGS=() SCENE_RANK=() SCENE_MARK_PCT=()
+declare -A METHOD_SECONDS=() NEEDS=()
+
+# die MESSAGE [STATUS]
+die() {
+    echo "bench: $1" >&2
+    exit "${2:-1}"
+}
+
+# among WORD WORD...
+among() {
+    [[ " ${*:2} " == *" $1 "* ]]
+}
+
+# scene NAME TITLE [seconds=N] [guest=LAB-OPTIONS] [mark=PERCENT] [needs=FETCH] [on-request] [guest-only]
+scene() {
+    local name=$1 property
+    SCENES+=("$name")
+    SCENE_RANK[$name]=${#SCENES[@]} SCENE_TITLE[$name]=$2 SCENE_SECONDS[$name]=20
+    SCENE_GUEST[$name]='' SCENE_FLAGS[$name]=''
+    for property in "${@:3}"; do
+        case $property in
+        seconds=*) SCENE_SECONDS[$name]=${property#*=} ;;
+        guest=*) SCENE_GUEST[$name]=${property#*=} ;;
+        mark=*) SCENE_MARK_PCT[$name]=${property#*=} ;;
+        needs=*) NEEDS[$name]=${property#*=} ;;
+        *) SCENE_FLAGS[$name]+=" $property" ;;
+        esac
+    done
+}
+
+# method NAME [seconds=N] [needs=FETCH]. Only a method under which nothing changes has its own time.
+method() {
+    local name=$1 property
+    METHODS+=("$name")
+    for property in "${@:2}"; do
+        case $property in
+        seconds=*) METHOD_SECONDS[$name]=${property#*=} ;;
+        needs=*) NEEDS[$name]=${property#*=} ;;
+        esac
+    done
+}
+
+# scene_is SCENE FLAG
+scene_is() {
+    among "$2" "${SCENE_FLAGS[$1]}"
+}
+
+# trial_seconds SCENE METHOD
+trial_seconds() {
+    local own=${METHOD_SECONDS[$2]-}
+    if [ -z "$own" ]; then
+        echo "${SCENE_SECONDS[$1]}"
+    elif [ -n "${SCENE_MARK_PCT[$1]-}" ]; then
+        echo $((2 * own))
+    else
+        echo "$own"
+    fi
+}
+
+load_suite() {
+    local file=${BASH_SOURCE[0]%/lib/*}/$1/suite.sh
+    [[ -n $1 && -r $file ]] || die "no suite '$1'; see --help" 2
+    # shellcheck source=/dev/null
+    . "$file"
+}
+
+list_suite() {
+    local name
+    for name in "${SCENES[@]}"; do
+        printf '%-11s %s%s\n' "$name" "${SCENE_TITLE[$name]}" "${SCENE_FLAGS[$name]:+ (${SCENE_FLAGS[$name]# })}"
+    done
+    echo "Methods: ${METHODS[*]}"
+}
+
+# Refuses a machine on which a trial would mean nothing, or would fight with a running agent.
+check_host() {
+    local nodes=/sys/devices/system/node
+    [[ -r $nodes/has_cpu && $(<$nodes/has_cpu) == *[-,]* ]] || die "this host has one node; leave out --native"
+    [ "$(<$nodes/has_cpu)" = "$(<$nodes/has_memory)" ] || die "every node must have both CPUs and memory"
+    [ "$EUID" -eq 0 ] || die "--native needs root"
+    [ -e /sys/fs/cgroup/cgroup.controllers ] || die "--native needs cgroup v2 at /sys/fs/cgroup"
+    ! pgrep -x 'numad|memherd' >/dev/null || die "stop numad and memherd first"
+}
+
+# with_libraries ROOT COMMAND...: runs a program from an unpacked package.
+with_libraries() {
+    LD_LIBRARY_PATH=$(library_path "$1") "${@:2}"
+}
+
+library_path() {
+    echo "$1/usr/lib/$HOSTTYPE-linux-gnu:$1/lib/$HOSTTYPE-linux-gnu"
+}

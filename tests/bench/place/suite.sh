@@ -1,0 +1,18 @@
+# shellcheck shell=bash
+# The placement benchmark.
+
+# shellcheck source=methods.sh
+. "${BASH_SOURCE[0]%/*}/methods.sh"
+# shellcheck source=synthetic.sh
+. "${BASH_SOURCE[0]%/*}/synthetic.sh"
+# shellcheck source=postgresql.sh
+. "${BASH_SOURCE[0]%/*}/postgresql.sh"
+# shellcheck source=redis.sh
+. "${BASH_SOURCE[0]%/*}/redis.sh"
+
+prepare_suite() {
+    # Nothing may improve the bad start before the clock runs.
+    switch /proc/sys/kernel/numa_balancing 0
+    # Compaction's moves would count as the method's.
+    switch /proc/sys/vm/compaction_proactiveness 0
+}
