@@ -1,0 +1,99 @@
+# shellcheck shell=bash
+# Placement of jobs that fit a node.
+# Guest: --nodes 2 --cpus-per-node 2 --node-memory 1024
+
+# Two jobs of 320 MB and two threads, interleaved, must part and be 97% local within 30 s.
+two_jobs_part() {
+    local local_pct=97
+    start_job jobs/a workload --size 320M --threads 2 --start interleave "$@"
+    start_job jobs/b workload --size 320M --threads 2 --start interleave "$@"
+    manage place=on
+    start_daemon
+    within 30 placed_evenly 1 a b
+}
+
+# The last 3% may still be on their way when the jobs first count as local, so allow for those.
+then_nothing_moves() {
+    local local_pct=97 since
+    pause 2
+    since=$(migrated_bytes)
+    throughout "$1" always moved_at_most "$MB" "$since" -- placed_evenly 1 a b
+}
+
+case_place_two_jobs() {
+    two_jobs_part
+    then_nothing_moves 8
+}
+
+case_place_readers() {
+    two_jobs_part --read-only
+    then_nothing_moves 3
+}
+
+case_place_huge_pages() {
+    local job splits
+    splits=$(vmstat thp_split_page)
+    two_jobs_part --huge
+    then_nothing_moves 3
+    for job in a b; do
+        expect is "the huge pages of $job" "$(report $job huge_bytes)" '>=' $((320 * MB))
+    done
+    expect is "the number of huge pages split" "$(vmstat thp_split_page)" == "$splits"
+}
+
+case_place_beside_balancing() {
+    set_kernel "$BALANCING" 1
+    two_jobs_part
+    expect balancing_is 1
+}
+
+case_place_shared_segment() {
+    start_job jobs/a workload --size 96M --processes 2 --start interleave
+    manage place=on
+    start_daemon
+    within 30 is_placed a
+}
+
+case_place_mapped_file() {
+    mount_disk
+    start_job jobs/a workload --size 64M --file "$DISK/data" --read-only --start interleave
+    manage place=on
+    start_daemon
+    within 30 is_placed a
+}
+
+case_place_hot_pages_only() {
+    local since hot_bytes misplaced
+    start_job jobs/a workload --size 384M --hot 25 --threads 2 --start interleave
+    await_jobs
+    IFS=, read -ra hot_bytes <<<"$(report a hot_node_bytes)"
+    since=$(migrated_bytes)
+    manage place=on
+    start_daemon
+    within 30 is_placed a
+    misplaced=${hot_bytes[1 - $(allowed_nodes a)]}
+    throughout 3 moved_at_most $((misplaced * 13 / 10)) "$since"
+}
+
+case_place_pages_only() {
+    start_job jobs/a workload --size 64M --start interleave
+    manage place=pages
+    start_daemon
+    within 30 always has_own_affinity a -- is_local a
+}
+
+# Two seconds' worth may go at once.
+keeps_migrate_rate() { moved_at_most $((($(now_ms) - $2 + 2000) * 16 * MB / 1000)) "$1"; }
+
+has_begun_moving() { ! moved_at_most "$MB" "$1"; }
+
+case_place_pinned_job_at_rate() {
+    local since
+    start_job jobs/a taskset -c "$(node_cpus 1)" workload --size 96M --start 0
+    await_jobs
+    since=$(migrated_bytes)
+    manage place=on migrate_rate=16M
+    start_daemon
+    within 20 has_begun_moving "$since"
+    within 30 always keeps_migrate_rate "$since" "$(now_ms)" -- always has_own_affinity a -- is_local a
+}

@@ -1,0 +1,67 @@
+# shellcheck shell=bash
+# Conditions on jobs. Each is judged by the job's own count or by the kernel's files.
+
+local_pct=98
+
+# Two reports running, so that a thread passing through the right node does not count.
+is_local() {
+    is "the local share of $1, in percent," "$(report "$1" local_pct)" '>=' $local_pct &&
+        is "the local share of $1 a second ago" "$(report "$1" local_pct 1)" '>=' $local_pct
+}
+
+is_confined() {
+    local nodes
+    nodes=$(allowed_nodes "$1")
+    seen="$1 may run on nodes $nodes"
+    [[ $nodes =~ ^[0-9]+$ ]]
+}
+
+is_placed() { is_confined "$1" && is_local "$1"; }
+
+# placed_evenly MOST JOB...: all are placed, and no node has more than MOST of them.
+placed_evenly() {
+    local job node count=()
+    each is_placed "${@:2}" || return 1
+    for job in "${@:2}"; do
+        node=$(allowed_nodes "$job")
+        count[node]=$((${count[node]-0} + 1))
+        is "the number of jobs on node $node" "${count[node]}" '<=' "$1" || return 1
+    done
+}
+
+has_own_affinity() {
+    same "the affinity of $1, as a number," "$(group_masks "${job_group[$1]}")" "${job_masks[$1]}"
+}
+
+# pages_are JOB PAGES, where PAGES is what buffer_pages printed earlier.
+pages_are() { same "the place of $1's pages" "$(buffer_pages "$1")" "$2"; }
+
+# moved_at_most BYTES SINCE, where SINCE is what migrated_bytes printed earlier.
+moved_at_most() { is "the amount migrated" $(($(migrated_bytes) - $2)) '<=' "$1"; }
+
+# cold_is JOB OPERATOR BYTES
+cold_is() { is "the resident cold memory of $1" "$(report "$1" cold_resident_bytes)" "${@:2}"; }
+
+# Under 1% of the job's hot pages have had to be brought back.
+kept_hot_pages() {
+    local hot_bytes
+    [[ $(<"$SCRATCH/$1.log") =~ \ hot_bytes=([0-9]+) ]] && hot_bytes=${BASH_REMATCH[1]} &&
+        is "the number of $1's hot refaults" "$(report "$1" hot_refaults)" '<' $((hot_bytes / PAGE / 100))
+}
+
+# value_is CGROUP FILE OPERATOR LIMIT [OPERATOR LIMIT]
+value_is() { is "$2 of $1" "$(group_value "$1" "$2")" "${@:3}"; }
+
+protection_restored() {
+    local file
+    for file in "$CGROUPS"/**/memory.{min,low}; do
+        same "${file#"$CGROUPS"/}" "$(<"$file")" "${administrators_value[$file]-0}" || return 1
+    done
+}
+
+balancing_is() { same "the kernel's balancing switch" "$(<"$BALANCING")" "$1"; }
+
+all_restored() {
+    each has_own_affinity "${!job_pid[@]}" && protection_restored &&
+        balancing_is "${balancing_before:-$(<"$BALANCING")}"
+}

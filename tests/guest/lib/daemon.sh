@@ -1,0 +1,71 @@
+# shellcheck shell=bash
+# The daemon under test.
+
+readonly CONFIG=/etc/memherd/memherd.conf DAEMON_LOG=$SCRATCH/memherd.log
+
+daemon_pid=''
+balancing_before=''
+
+# section NAME KEY=VALUE...: prints a [group] section.
+section() {
+    printf '\n[group %s]\n' "$1"
+    printf '%s\n' "${@:2}"
+}
+
+# configure [KEY=VALUE...]: writes the [daemon] section with these settings, then standard input.
+# The budget is five times the default, because emulation is slow.
+configure() {
+    mkdir -p "${CONFIG%/*}/conf.d"
+    printf '%s\n' '[daemon]' interval=1s cpu_budget=25% "$@" "$(</dev/stdin)" >"$CONFIG"
+}
+
+# manage KEY=VALUE...: the usual configuration, with one section for every cgroup in jobs/.
+manage() {
+    local age=(cold_after=10s)
+    [[ $* != *cold_after=* ]] || age=()
+    section jobs 'match=jobs/*' "${age[@]}" "$@" | configure
+}
+
+# start_daemon [OPTION...]: once every job is under way.
+start_daemon() {
+    await_jobs
+    : "${balancing_before:=$(<"$BALANCING")}"
+    make_group memherd
+    : >>"$DAEMON_LOG"
+    in_group memherd memherd run --config "$CONFIG" "$@" >>"$DAEMON_LOG" 2>&1 &
+    daemon_pid=$!
+}
+
+has_ended() {
+    seen="process $1 still runs"
+    ! kill -0 "$1" 2>/dev/null
+}
+
+daemon_has_not_died() {
+    seen="memherd has exited"
+    [ -z "$daemon_pid" ] || kill -0 "$daemon_pid" 2>/dev/null
+}
+
+has_published() {
+    seen="there is no /run/memherd/status.json"
+    [ -s /run/memherd/status.json ]
+}
+
+stop_daemon() {
+    local pid=$daemon_pid
+    expect daemon_has_not_died
+    daemon_pid=''
+    kill -TERM "$pid"
+    await 10 has_ended "$pid"
+    wait "$pid" || fail "after SIGTERM memherd exited with status $?"
+}
+
+kill_daemon() {
+    kill -KILL "$daemon_pid"
+    wait "$daemon_pid" 2>/dev/null || true
+    daemon_pid=''
+}
+
+reload_daemon() { kill -HUP "$daemon_pid"; }
+
+logged() { mentions "$DAEMON_LOG" "$1"; }

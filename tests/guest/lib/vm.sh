@@ -1,0 +1,100 @@
+# shellcheck shell=bash
+# One real QEMU process, under KVM inside the guest, that runs firmware.S.
+
+readonly VM_BACKEND_MB=48
+
+vm_pid='' vm_group='' vm_monitor=''
+vm_vcpus=()    # thread ids
+vm_backends=() # addresses in the QEMU process
+
+# ask_vm COMMAND REGEX: prints the first group of REGEX in the monitor's answer.
+ask_vm() {
+    : >"$SCRATCH/monitor"
+    echo "$1" >&"$vm_monitor"
+    await 30 mentions "$SCRATCH/monitor" "$2"
+    echo "${BASH_REMATCH[1]}"
+}
+
+find_vcpus() {
+    local thread
+    for thread in "/proc/$vm_pid/task"/*; do
+        if [[ $(<"$thread/comm") =~ ^CPU\ ([0-9]+)/ ]]; then vm_vcpus[BASH_REMATCH[1]]=${thread##*/}; fi
+    done
+}
+
+pin_vcpu() { taskset -pc "$2" "${vm_vcpus[$1]}" >/dev/null; }
+
+# backend_pages BACKEND [NODE]
+backend_pages() {
+    local entry pages=0
+    for entry in $(mapping_pages "$vm_pid" "${vm_backends[$1]}"); do
+        if [[ $# -eq 1 || $entry == N$2=* ]]; then pages=$((pages + ${entry#*=})); fi
+    done
+    echo $pages
+}
+
+backend_is_full() {
+    is "the size of backend $1" $(($(backend_pages "$1") * PAGE)) '>=' $(((VM_BACKEND_MB - 1) * MB))
+}
+
+# start_vm CGROUP NODES: a VM with this many guest nodes, each with two vCPUs and a memory backend.
+# Every backend starts half on node 0 and half on node 1, and no thread is pinned.
+start_vm() {
+    local node vcpu numa=()
+    for ((node = 0; node < $2; node++)); do
+        numa+=(-object "memory-backend-ram,id=ram-node$node,size=${VM_BACKEND_MB}M"
+            -numa "node,nodeid=$node,cpus=$((2 * node))-$((2 * node + 1)),memdev=ram-node$node")
+    done
+    make_group "$1"
+    mkfifo "$SCRATCH/commands"
+    exec {vm_monitor}<>"$SCRATCH/commands"
+    in_group "$1" qemu-system-x86_64 -name guest=test,debug-threads=on -accel kvm -machine pc,smm=off \
+        -nodefaults -display none -bios "$PROGRAMS/firmware.bin" -S -monitor stdio \
+        -smp "$((2 * $2)),sockets=$2,cores=2" -m $((VM_BACKEND_MB * $2)) "${numa[@]}" \
+        <&"$vm_monitor" >>"$SCRATCH/monitor" 2>"$SCRATCH/qemu.log" &
+    vm_pid=$! vm_group=$1
+
+    for ((node = 0; node < $2; node++)); do
+        vm_backends[node]=$(ask_vm "gpa2hva $((node * VM_BACKEND_MB * MB))" ' is (0x[0-9a-f]+)[[:space:]]')
+    done
+    find_vcpus
+    for vcpu in "${!vm_vcpus[@]}"; do pin_vcpu "$vcpu" "$(node_cpus $((vcpu % 2)))"; done
+    echo cont >&"$vm_monitor"
+    await 60 each backend_is_full "${!vm_backends[@]}"
+    for vcpu in "${!vm_vcpus[@]}"; do pin_vcpu "$vcpu" "$(<"$CGROUPS/cpuset.cpus.effective")"; done
+}
+
+# start_libvirt_vm NODES: in threaded cgroups, one for each vCPU and one for the other threads.
+start_libvirt_vm() {
+    local group='machine.slice/machine-qemu\x2d1\x2dtest.scope/libvirt' vcpu
+    start_vm "$group" "$1"
+    write "$CGROUPS/$group/cgroup.subtree_control" '+cpu +cpuset'
+    mkdir "$CGROUPS/$group/emulator"
+    write "$CGROUPS/$group/emulator/cgroup.type" threaded
+    write "$CGROUPS/$group/emulator/cgroup.procs" "$vm_pid"
+    for vcpu in "${!vm_vcpus[@]}"; do
+        mkdir "$CGROUPS/$group/vcpu$vcpu"
+        write "$CGROUPS/$group/vcpu$vcpu/cgroup.type" threaded
+        write "$CGROUPS/$group/vcpu$vcpu/cgroup.threads" "${vm_vcpus[vcpu]}"
+    done
+}
+
+vcpu_nodes() { mask_nodes "$(thread_mask "${vm_vcpus[$1]}")"; }
+
+# The vCPU is held to one node, and 95% of its backend lies there.
+vcpu_is_placed() {
+    local node
+    node=$(vcpu_nodes "$1")
+    seen="vCPU $1 may run on nodes $node"
+    [[ $node =~ ^[0-9]+$ ]] &&
+        is "the share of vCPU $1's backend on node $node, in percent," \
+            $(($(backend_pages $(($1 / 2)) "$node") * PAGE * 100 / (VM_BACKEND_MB * MB))) '>=' 95
+}
+
+vm_is_placed() { each vcpu_is_placed "${!vm_vcpus[@]}"; }
+
+vm_masks_are() { same "the VM's affinity, as numbers," "$(group_masks "$vm_group")" "$1"; }
+
+vm_sweeps() { ask_vm "xp $((2 * MB))" ': (0x[0-9a-f]{8})'; }
+
+vm_has_swept_since() { is "the VM's count of sweeps" $(($(vm_sweeps))) '>' $(($1)); }
