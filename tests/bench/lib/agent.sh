@@ -17,12 +17,6 @@ start_memherd() {
     start_agent memherd run --config "$SCRATCH/memherd.conf"
 }
 
-agent_cpu_usec() {
-    local usec
-    read -r _ usec <"$GROUP_DIR/agent/cpu.stat"
-    echo "$usec"
-}
-
 stop_agent() {
     local pids
     [ -n "$AGENT_PID" ] || return 0

@@ -77,6 +77,13 @@ is_empty() {
     ! is_populated "$1"
 }
 
+# cpu_usec CGROUP
+cpu_usec() {
+    local usec
+    read -r _ usec <"$GROUP_DIR/$1/cpu.stat"
+    echo "$usec"
+}
+
 machine_counters() {
     awk -v hz="$(getconf CLK_TCK)" '
         $1 == "cpu" { printf "system_ms=%.0f ", $4 * 1000 / hz }

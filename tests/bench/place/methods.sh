@@ -33,6 +33,10 @@ method_balancing() {
     switch /proc/sys/kernel/numa_balancing 1
 }
 
+verify_balancing() {
+    [[ $(machine_counters) != *numa_hint_faults=0* ]] || die "kernel balancing took no sample"
+}
+
 method_memherd() {
     start_memherd "${MEMHERD_SETTINGS[@]}"
 }
@@ -46,7 +50,7 @@ method_memherd-balancing() {
 # process that it never bound for one bound at boot, and rests for five minutes, so its monotonic
 # clock is moved on. The other namespaces keep its log, pid file and message queue off the host.
 method_numad() {
-    local pid options=(-i 1:1 -u 130 -m 98 -H 0 -l 7 -S 0)
+    local pid options=(-i 1:1 -u 100 -m 98 -H 0 -l 7 -S 0)
     while read -r pid; do options+=(-p "$pid"); done < <(cat "$GROUP_DIR"/jobs/*/cgroup.procs)
     # shellcheck disable=SC2016 # for the inner shell
     start_agent unshare --mount --ipc --time --monotonic 3600 --fork \

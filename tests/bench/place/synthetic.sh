@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # The scenes that the workload plays. numad ignores a process of under 300 MB, hence 320.
+# It also spreads jobs when it finds every CPU busy, so most scenes leave a CPU to spare.
 
 # job NAME N START OPTION...: under pinning it is bound to the Nth node; else it starts at START.
 job() {
@@ -9,15 +10,21 @@ job() {
     start_job "$1" "${BIND[@]}" workload "${start[@]}" "${@:4}"
 }
 
+# threads_for PERCENT: that share of a node's CPUs.
+threads_for() {
+    local threads=$((CPUS_PER_NODE * $1 / 100))
+    echo $((threads > 0 ? threads : 1))
+}
+
 # spread_jobs COUNT THREADS
 spread_jobs() {
     local i
     for ((i = 0; i < $1; i++)); do job "job$i" "$i" interleave --size 320M --threads "$2"; done
 }
 
-scene two-jobs 'Two jobs whose threads share a buffer'
+scene two-jobs 'Two jobs whose threads share a buffer' guest='--cpus-per-node 3'
 scene_two-jobs() {
-    spread_jobs 2 "$CPUS_PER_NODE"
+    spread_jobs 2 "$(threads_for 75)"
 }
 
 # pin_workers SWAPS: puts each thread on the node that holds its slice.
@@ -45,17 +52,17 @@ scene_slices() {
 
 scene four-jobs 'Four jobs on four nodes' seconds=25 guest='--nodes 4 --node-memory 896'
 scene_four-jobs() {
-    spread_jobs 4 $(((CPUS_PER_NODE + 1) / 2))
+    spread_jobs 4 "$(threads_for 50)"
 }
 
-scene five-jobs 'Five jobs on two nodes' seconds=25 guest='--node-memory 1536'
+scene five-jobs 'Five jobs on two nodes' seconds=25 guest='--cpus-per-node 3 --node-memory 1536'
 scene_five-jobs() {
-    spread_jobs 5 $(((CPUS_PER_NODE + 1) / 2))
+    spread_jobs 5 "$(threads_for 33)"
 }
 
-scene quarter 'A job that uses a quarter of its memory'
+scene quarter 'A job that uses a quarter of its memory' guest='--cpus-per-node 3'
 scene_quarter() {
-    job quarter 0 interleave --size 512M --hot 25 --threads "$CPUS_PER_NODE"
+    job quarter 0 interleave --size 512M --hot 25 --threads "$(threads_for 75)"
 }
 
 scene swap 'Threads that swap slices halfway' seconds=32 mark=50
@@ -77,7 +84,7 @@ scene_crowded() {
     job job1 1 "${NODES[1]}" --size 320M --threads "$CPUS_PER_NODE"
 }
 
-scene page-cache 'Nodes full of page cache' guest='--node-memory 768' needs=hole guest-only
+scene page-cache 'Nodes full of page cache' guest='--cpus-per-node 3 --node-memory 768' needs=hole guest-only
 scene_page-cache() {
     local node
     scene_two-jobs
@@ -94,7 +101,7 @@ scene_page-cache() {
     done
 }
 
-scene settled 'Two jobs, for five minutes once settled' seconds=333 mark=10 on-request
+scene settled 'Two jobs, for five minutes once settled' seconds=333 mark=10 guest='--cpus-per-node 3' on-request
 scene_settled() {
     scene_two-jobs
 }

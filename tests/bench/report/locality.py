@@ -48,6 +48,11 @@ def agent_cpu_pct(trial: Trial) -> float:
     return 100 * trial.growth("agent_usec") / 1e6 / trial.seconds()
 
 
+def jobs_cpus(trial: Trial) -> float:
+    """Shows a method that buys locality by crowding the threads onto too few CPUs."""
+    return trial.growth("jobs_usec") / 1e6 / trial.seconds()
+
+
 def system_cpu_pct(trial: Trial) -> float:
     return 100 * trial.growth("system_ms") / 1e3 / trial.seconds()
 

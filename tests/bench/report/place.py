@@ -46,6 +46,7 @@ def measures(scene: str, methods: dict[str, list[Trial]]) -> list[Measure]:
         Measure("Extra faults", 0, lambda run: max(0, locality.faults(run) - usual_faults)),
         Measure("Agent CPU, %", 1, locality.agent_cpu_pct),
         Measure("System CPU, %", 1, locality.system_cpu_pct),
+        Measure("Jobs' CPUs", 1, locality.jobs_cpus),
     ]
     if scene in SCENE_MEASURES:
         chosen.append(SCENE_MEASURES[scene])

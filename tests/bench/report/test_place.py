@@ -16,7 +16,8 @@ def made_up(percents: list[int], scene: str = "two-jobs", native: str = "false")
     ]
     for moment, second, pages in (("start", 0, 50), ("mark", 3, 250), ("end", last, 350)):
         lines.append(
-            f"counters at={moment} epoch_ms={second}500 pgmigrate_success={pages} agent_usec=0 system_ms=0"
+            f"counters at={moment} epoch_ms={second}500 pgmigrate_success={pages} "
+            "agent_usec=0 jobs_usec=0 system_ms=0"
         )
     for second, pct in enumerate(percents):
         common = f"seconds={second} epoch_ms={second}000 accesses=0 major_faults=0 cold_resident_bytes=0"
