@@ -5,7 +5,7 @@
 struct tree {
     char *path;
     struct mh_root root;
-    MH_ARRAY(char *) lent; /* what tree_path has returned */
+    MH_ARRAY(char *) lent; /* text that is freed with the tree */
 };
 
 struct tree *tree_new(void);

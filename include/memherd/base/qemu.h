@@ -13,8 +13,8 @@ struct mh_qemu_backend {
 
 struct mh_qemu_node {
     int id;
-    struct mh_idset vcpus;
-    int backend; /* its index in `backends`, or -1 for a node without memdev= */
+    struct mh_idset vcpus; /* empty where the command line assigns none */
+    int backend;           /* its index in `backends`, or -1 for a node without memdev= */
 };
 
 struct mh_qemu {
