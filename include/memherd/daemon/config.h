@@ -4,6 +4,11 @@
 
 #define MH_DEFAULT_CONFIG MH_SYSCONFDIR "/memherd/memherd.conf"
 
+/* The section that always exists, and the word that stands for no section in a stored choice and in
+ * the trusted.memherd attribute. */
+#define MH_DEFAULT_SECTION "default"
+#define MH_OPT_OUT "off"
+
 struct mh_config;
 
 /* `path` is NULL for the default file, which alone may be missing. Returns 0, or a negative errno and
@@ -11,6 +16,7 @@ struct mh_config;
 int mh_config_load(const char *path, struct mh_config **config, char **error);
 void mh_config_free(struct mh_config *config);
 
+/* Absolute. */
 const char *mh_config_path(const struct mh_config *config);
 const struct mh_daemon_settings *mh_config_daemon(const struct mh_config *config);
 
@@ -28,7 +34,19 @@ struct mh_match {
     enum mh_match_kind kind;
     const char *section;
     const struct mh_group_settings *settings;
+    bool chosen; /* by `enable` or `disable`, not by a glob */
 };
 
-/* `attribute` is the cgroup's trusted.memherd, or NULL. */
+/* `attribute` is the cgroup's trusted.memherd, or NULL. It wins over a stored choice, and that over
+ * globs. One that names no section opts out. Globs take nothing below a stored `disable`. */
 struct mh_match mh_config_match(const struct mh_config *config, const char *cgroup, const char *attribute);
+
+/* A section's name as the configuration spells it, or NULL if there is no such section. */
+const char *mh_config_section(const struct mh_config *config, const char *name);
+
+/* Calls `visit` for each glob of each `match`. `origin` is its "FILE:LINE". */
+typedef void (*mh_glob_visitor)(const char *glob, const char *origin, void *context);
+void mh_config_each_glob(const struct mh_config *config, mh_glob_visitor visit, void *context);
+
+/* Every effective setting, as one file that reads back the same. The caller frees it. */
+char *mh_config_format(const struct mh_config *config);

@@ -1,0 +1,15 @@
+/* Cgroup paths as people and other programs write them. Pure. */
+#pragma once
+#include <stdbool.h>
+
+/* The path relative to the cgroup root, without the mount point or stray slashes; "" for the root.
+ * `mount` is NULL for the usual one. NULL for a path with a "." or ".." in it. The caller frees it. */
+char *mh_cgroup_name_relative(const char *text, const char *mount);
+
+/* libvirt numbers a machine's cgroup anew at each start. This gives the path with * for that number,
+ * or NULL for a path that has none. The caller frees it. */
+char *mh_cgroup_name_lasting(const char *path);
+
+/* Whether a path is the cgroup of the host's systemd unit of this name. Below anything but slices a
+ * container or a user chooses the names, so those do not count. */
+bool mh_cgroup_name_is_unit(const char *path, const char *unit);

@@ -1,0 +1,64 @@
+/* The lists of `match` and `exclude`, from text and back. */
+#include "config_private.h"
+#include "memherd/kernel/cgroup_name.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char *find_fault(const char *glob)
+{
+    if (!glob)
+        return "has a . or .. in its path";
+    if (!*glob)
+        return "names the root cgroup, which cannot be managed; * takes each cgroup below it";
+    if (strchr(glob, ' '))
+        return "could be one glob or several; leave out the quotes, and write ? for a space in a name";
+    char last = glob[strlen(glob) - 1];
+    if (last == ',' || last == ';')
+        return "ends in a separator; separate globs with spaces only";
+    if (last == '\\')
+        return "ends in a backslash; to go on in the next line, repeat the key there";
+    if (strncmp(glob, "[\"", 2) == 0 || strncmp(glob, "['", 2) == 0 || strcmp(glob, "=") == 0)
+        return "is no glob; write the globs alone, separated by spaces";
+    return NULL;
+}
+
+int mh_globs_add(struct mh_globs *globs, const char *value, struct mh_origin origin, char **cause)
+{
+    MH_AUTO(mh_freep) char *unquoted = mh_config_unquote(value);
+    if (!*unquoted) {
+        mh_globs_clear(globs);
+        return 0;
+    }
+    for (;;) {
+        MH_AUTO(mh_freep) char *word = NULL;
+        int r = mh_config_next_word(&value, &word, cause);
+        if (r <= 0)
+            return r;
+        MH_AUTO(mh_freep) char *glob = mh_cgroup_name_relative(word, NULL);
+        const char *fault = find_fault(glob);
+        if (fault) {
+            *cause = mh_format("\"%s\" %s", word, fault);
+            return -EINVAL;
+        }
+        MH_PUSH(globs->list, (struct mh_glob){ MH_TAKE(glob), origin });
+    }
+}
+
+/* One glob a line keeps any list within the line limit. A leading slash means nothing, and keeps a
+ * name from being read as a quote or a comment. */
+void mh_globs_print(const struct mh_globs *globs, const char *key, FILE *out)
+{
+    if (!globs->list.count)
+        fprintf(out, "%s =\n", key);
+    MH_EACH(glob, globs->list)
+        fprintf(out, "%s = %s%s\n", key, strchr("\"'#;", glob->text[0]) ? "/" : "", glob->text);
+}
+
+void mh_globs_clear(struct mh_globs *globs)
+{
+    MH_EACH(glob, globs->list)
+        free(glob->text);
+    MH_CLEAR(globs->list);
+}

@@ -1,0 +1,61 @@
+#include "memherd/kernel/cgroup_name.h"
+#include "memherd/base/util.h"
+
+#include <string.h>
+
+char *mh_cgroup_name_relative(const char *text, const char *mount)
+{
+    if (!mount)
+        mount = "/sys/fs/cgroup";
+    size_t mount_length = strlen(mount);
+    if (strncmp(text, mount, mount_length) == 0 && (text[mount_length] == '/' || !text[mount_length]))
+        text += mount_length;
+
+    MH_AUTO(mh_freep) char *path = mh_alloc(strlen(text) + 1, 1);
+    char *end = path;
+    while (*(text += strspn(text, "/"))) {
+        size_t length = strcspn(text, "/");
+        if (length <= 2 && strspn(text, ".") == length)
+            return NULL;
+        if (end > path)
+            *end++ = '/';
+        end = mempcpy(end, text, length);
+        text += length;
+    }
+    return MH_TAKE(path);
+}
+
+char *mh_cgroup_name_lasting(const char *path)
+{
+    /* What stands before and after the number, with systemd and without. */
+    static const struct {
+        const char *before;
+        const char *after;
+    } forms[] = {
+        { "/machine-qemu\\x2d", "\\x2d" },
+        { "/machine-lxc\\x2d", "\\x2d" },
+        { "machine/qemu-", "-" },
+        { "machine/lxc-", "-" },
+    };
+    for (size_t i = 0; i < MH_COUNT(forms); i++) {
+        const char *number = strstr(path, forms[i].before);
+        if (!number)
+            continue;
+        number += strlen(forms[i].before);
+        const char *rest = number + strspn(number, "0123456789");
+        if (rest > number && strncmp(rest, forms[i].after, strlen(forms[i].after)) == 0)
+            return mh_format("%.*s*%s", (int)(number - path), path, rest);
+    }
+    return NULL;
+}
+
+bool mh_cgroup_name_is_unit(const char *path, const char *unit)
+{
+    static const char slice[] = ".slice";
+    const size_t slice_length = sizeof(slice) - 1;
+    for (const char *slash; (slash = strchr(path, '/')); path = slash + 1)
+        if ((size_t)(slash - path) < slice_length || strncmp(slash - slice_length, slice, slice_length) != 0)
+            return false;
+    /* systemd puts _ before a name that could be taken for a controller's file, such as memory.service. */
+    return strcmp(path + (*path == '_'), unit) == 0;
+}
