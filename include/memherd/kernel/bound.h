@@ -1,0 +1,14 @@
+/* Which nodes a process's memory is bound to, and how much it has taken. */
+#pragma once
+#include "memherd/kernel/task.h"
+
+struct mh_binding {
+    struct mh_idset node_ids; /* what its cpuset and its own memory policy both allow */
+    uint64_t resident_bytes;  /* anonymous and shared memory, but no mapped files */
+    uint64_t hugetlb_bytes;
+};
+
+/* Appends every process. Returns 0 or a negative errno. */
+int mh_bound_list_processes(const struct mh_root *root, struct mh_pids *pids);
+/* Returns 0 or a negative errno, -ESRCH for a process that is gone. */
+int mh_bound_read(const struct mh_root *root, pid_t pid, struct mh_binding *binding);

@@ -1,0 +1,9 @@
+/* The pools of huge pages. */
+#pragma once
+#include "memherd/base/topology.h"
+#include "memherd/kernel/file.h"
+
+/* Each node's free bytes, by index, in the page size of which the host has the most free: a job takes
+ * pages of one size. Zeroes where there is no pool. */
+void mh_hugepages_read_free(const struct mh_root *root, const struct mh_topology *topology,
+                            uint64_t *free_bytes);

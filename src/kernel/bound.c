@@ -1,0 +1,61 @@
+#include "memherd/kernel/bound.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static int is_process(const struct dirent *entry)
+{
+    return isdigit((unsigned char)entry->d_name[0]);
+}
+
+int mh_bound_list_processes(const struct mh_root *root, struct mh_pids *pids)
+{
+    MH_AUTO(mh_freep) struct dirent **entries = NULL;
+    int count = scandirat(root->fd, "proc", &entries, is_process, NULL);
+    if (count < 0)
+        return -errno;
+    for (int i = 0; i < count; i++) {
+        MH_PUSH(pids->list, (pid_t)strtol(entries[i]->d_name, NULL, 10));
+        free(entries[i]);
+    }
+    return 0;
+}
+
+/* The first mapping is the program's text, which shows the process's own policy. The kernel walks only
+ * the mappings that a read asks for, so a short one stops long before a guest's memory. */
+static void apply_policy(const struct mh_root *root, pid_t pid, struct mh_idset *node_ids)
+{
+    MH_AUTO(mh_close_fd) int fd = mh_task_open(root, pid, "numa_maps", O_RDONLY);
+    char line[128] = "";
+    if (fd < 0 || read(fd, line, sizeof(line) - 1) < 0)
+        return;
+    char *policy = strchr(line, ' ');
+    if (!policy || strncmp(++policy, "bind", strlen("bind")) != 0)
+        return;
+    policy[strcspn(policy, " \n")] = '\0';
+    const char *list = strchr(policy, ':');
+    struct mh_idset bound;
+    if (list && mh_idset_parse(list + 1, &bound) == 0)
+        mh_idset_and(node_ids, &bound);
+}
+
+int mh_bound_read(const struct mh_root *root, pid_t pid, struct mh_binding *binding)
+{
+    MH_AUTO(mh_freep) char *status = NULL;
+    int r = mh_task_read(root, pid, "status", &status);
+    if (r < 0)
+        return r;
+    *binding = (struct mh_binding){
+        .resident_bytes = mh_key_or_zero(status, "RssAnon") + mh_key_or_zero(status, "RssShmem"),
+        .hugetlb_bytes = mh_key_or_zero(status, "HugetlbPages"),
+    };
+    if (mh_task_read_mems(root, pid, &binding->node_ids) < 0)
+        mh_idset_fill(&binding->node_ids);
+    apply_policy(root, pid, &binding->node_ids);
+    return 0;
+}

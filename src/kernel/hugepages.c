@@ -1,0 +1,62 @@
+#include "memherd/kernel/hugepages.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define POOLS "sys/devices/system/node/node%d/hugepages"
+#define POOL_PREFIX "hugepages-"
+
+struct pools {
+    MH_ARRAY(uint64_t) page_sizes_bytes;
+};
+
+static void add_page_sizes(const struct mh_root *root, int node_id, struct pools *pools)
+{
+    MH_AUTO(mh_freep) char *path = mh_format(POOLS, node_id);
+    MH_AUTO(mh_freep) struct dirent **entries = NULL;
+    int count = scandirat(root->fd, path, &entries, NULL, NULL);
+    for (int i = 0; i < count; i++) {
+        if (strncmp(entries[i]->d_name, POOL_PREFIX, strlen(POOL_PREFIX)) == 0)
+            MH_PUSH(pools->page_sizes_bytes,
+                    strtoull(entries[i]->d_name + strlen(POOL_PREFIX), NULL, 10) * MH_KIB);
+        free(entries[i]);
+    }
+}
+
+static uint64_t read_pool(const struct mh_root *root, int node_id, uint64_t page_bytes)
+{
+    MH_AUTO(mh_freep)
+    char *path = mh_format(POOLS "/" POOL_PREFIX "%llukB/free_hugepages", node_id,
+                           (unsigned long long)(page_bytes / MH_KIB));
+    uint64_t pages = 0;
+    mh_read_u64(root->fd, path, &pages);
+    return pages * page_bytes;
+}
+
+void mh_hugepages_read_free(const struct mh_root *root, const struct mh_topology *topology,
+                            uint64_t *free_bytes)
+{
+    /* Every node that has pools has them in the same sizes. */
+    struct pools pools = { 0 };
+    for (int n = 0; n < topology->count && !pools.page_sizes_bytes.count; n++)
+        add_page_sizes(root, topology->nodes[n].id, &pools);
+
+    size_t count = (size_t)topology->count;
+    MH_AUTO(mh_freep) uint64_t *pool_bytes = MH_NEW(uint64_t, count);
+    memset(free_bytes, 0, count * sizeof(*free_bytes));
+    uint64_t most_bytes = 0;
+    MH_EACH(page_bytes, pools.page_sizes_bytes) {
+        uint64_t total_bytes = 0;
+        for (size_t n = 0; n < count; n++) {
+            pool_bytes[n] = read_pool(root, topology->nodes[n].id, *page_bytes);
+            total_bytes += pool_bytes[n];
+        }
+        if (total_bytes > most_bytes) {
+            most_bytes = total_bytes;
+            memcpy(free_bytes, pool_bytes, count * sizeof(*free_bytes));
+        }
+    }
+    MH_CLEAR(pools.page_sizes_bytes);
+}

@@ -1,0 +1,125 @@
+#include "memherd/base/clock.h"
+#include "memherd/base/qemu.h"
+#include "memherd/kernel/bound.h"
+#include "memherd/kernel/host.h"
+#include "memherd/kernel/hugepages.h"
+#include "memherd/kernel/meminfo.h"
+#include "memherd/sample/advise.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#define LOAD_USEC (200 * MH_MSEC)
+
+/* The nodes with memory that have one of these ids. False if that binds nothing. */
+static bool find_bound_nodes(const struct mh_topology *topology, const struct mh_idset *ids,
+                             struct mh_idset *nodes)
+{
+    bool leaves_one_out = false;
+    for (int n = 0; n < topology->count; n++) {
+        if (!topology->nodes[n].memory_bytes)
+            continue;
+        if (mh_idset_has(ids, topology->nodes[n].id))
+            mh_idset_add(nodes, n);
+        else
+            leaves_one_out = true;
+    }
+    return leaves_one_out && !mh_idset_is_empty(nodes);
+}
+
+/* Proxmox binds each memory backend, where libvirt also binds the process. */
+static void apply_backends(const struct mh_qemu *qemu, struct mh_idset *ids)
+{
+    struct mh_idset all = { 0 };
+    for (size_t i = 0; i < qemu->backends.count; i++) {
+        if (mh_idset_is_empty(&qemu->backends.items[i].host_nodes))
+            return;
+        mh_idset_or(&all, &qemu->backends.items[i].host_nodes);
+    }
+    if (qemu->backends.count)
+        mh_idset_and(ids, &all);
+}
+
+/* Reading a command line waits for the process's mmap lock, so the name is checked first. libvirt can be
+ * set to make that "qemu:GUEST". */
+static int read_qemu(const struct mh_root *root, pid_t pid, const char *name, struct mh_qemu *qemu)
+{
+    if (strncmp(name, "qemu", strlen("qemu")) != 0 && strcmp(name, "kvm") != 0)
+        return -ENOEXEC;
+    MH_AUTO(mh_freep) char *arguments = NULL;
+    size_t length = 0;
+    int r = mh_task_read_arguments(root, pid, &arguments, &length);
+    return r < 0 ? r : mh_qemu_parse(arguments, length, qemu);
+}
+
+static void add_if_bound_guest(const struct mh_root *root, const struct mh_topology *topology, pid_t pid,
+                               struct mh_advise_host *host)
+{
+    struct mh_task_stat stat;
+    struct mh_binding binding;
+    MH_AUTO(mh_qemu_clear) struct mh_qemu qemu = { 0 };
+    if (mh_task_read_stat(root, pid, &stat) < 0 || read_qemu(root, pid, stat.name, &qemu) < 0 ||
+        mh_bound_read(root, pid, &binding) < 0)
+        return;
+    apply_backends(&qemu, &binding.node_ids);
+
+    bool in_pool = binding.hugetlb_bytes > 0;
+    struct mh_advise_guest guest = {
+        .vcpus = qemu.vcpu_count,
+        .bytes = qemu.memory_bytes,
+        .untouched_bytes =
+            mh_excess(qemu.memory_bytes, in_pool ? binding.hugetlb_bytes : binding.resident_bytes),
+        .in_pool = in_pool,
+        .started_usec = stat.start_ticks * mh_tick_usec(),
+    };
+    if (find_bound_nodes(topology, &binding.node_ids, &guest.nodes))
+        MH_PUSH(host->guests, guest);
+}
+
+void mh_advise_survey(const struct mh_root *root, const struct mh_topology *topology,
+                      struct mh_advise_host *host)
+{
+    MH_AUTO(mh_freep) uint64_t *pool_bytes = MH_NEW(uint64_t, (size_t)topology->count);
+    mh_hugepages_read_free(root, topology, pool_bytes);
+    host->nodes = MH_NEW(struct mh_advise_node, (size_t)topology->count);
+    for (int n = 0; n < topology->count; n++) {
+        struct mh_node_memory memory;
+        if (mh_meminfo_read_node(root, topology->nodes[n].id, &memory) == 0)
+            host->nodes[n].room_bytes = mh_node_room(&memory);
+        host->nodes[n].pool_bytes = pool_bytes[n];
+    }
+
+    struct mh_pids pids = { 0 };
+    mh_bound_list_processes(root, &pids);
+    MH_EACH(pid, pids.list)
+        add_if_bound_guest(root, topology, *pid, host);
+    MH_CLEAR(pids.list);
+}
+
+void mh_advise_measure_load(const struct mh_root *root, const struct mh_topology *topology,
+                            struct mh_advise_host *host)
+{
+    MH_AUTO(mh_freep) uint64_t *before_ticks = MH_NEW(uint64_t, MH_MAX_CPUS);
+    MH_AUTO(mh_freep) uint64_t *after_ticks = MH_NEW(uint64_t, MH_MAX_CPUS);
+    if (mh_host_read_idle(root, before_ticks) < 0)
+        return;
+    uint64_t start_usec = mh_now_usec();
+    usleep(LOAD_USEC);
+    if (mh_host_read_idle(root, after_ticks) < 0)
+        return;
+    uint64_t elapsed_usec = mh_now_usec() - start_usec;
+    for (int n = 0; n < topology->count; n++) {
+        MH_EACH_ID(cpu, &topology->nodes[n].cpus) {
+            uint64_t idle_usec = mh_excess(after_ticks[cpu], before_ticks[cpu]) * mh_tick_usec();
+            host->nodes[n].busy_cpus += mh_share(mh_excess(elapsed_usec, idle_usec), elapsed_usec);
+        }
+    }
+}
+
+void mh_advise_host_clear(struct mh_advise_host *host)
+{
+    mh_freep(&host->nodes);
+    MH_CLEAR(host->guests);
+    MH_CLEAR(host->promises);
+}

@@ -1,0 +1,280 @@
+#include "machine.h"
+#include "memherd/kernel/topology.h"
+#include "memherd/policy/advise.h"
+#include "memherd/sample/advise.h"
+#include "program.h"
+#include "testing.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+struct scene {
+    struct mh_topology topology;
+    struct mh_advise_host host;
+};
+
+static void clear_scene(struct scene *scene)
+{
+    mh_topology_clear(&scene->topology);
+    mh_advise_host_clear(&scene->host);
+}
+
+static struct scene survey(struct tree *tree)
+{
+    struct scene scene = { 0 };
+    char *error = NULL;
+    assert_int_equal(mh_topology_read(&tree->root, &scene.topology, &error), 0);
+    mh_advise_survey(&tree->root, &scene.topology, &scene.host);
+    return scene;
+}
+
+static char *choose(const struct scene *scene, double cpus, uint64_t gibibytes)
+{
+    struct mh_idset nodes;
+    mh_advise_choose(&scene->topology, &scene->host, (struct mh_advise_request){ cpus, gibibytes * MH_GIB },
+                     &nodes);
+    return mh_topology_format(&scene->topology, &nodes);
+}
+
+static const char *advise(struct tree *tree, const char *request)
+{
+    struct outcome outcome = RUN(tree, "advise", "-w", request, "--sysroot", ".");
+    assert_int_equal(outcome.status, 0);
+    assert_string_equal(outcome.err, "");
+    return outcome.out;
+}
+
+static void test_prefers_near_and_idle_nodes(void **state)
+{
+    machine_write(*state, 4);
+    MH_AUTO(clear_scene) struct scene scene = survey(*state);
+    scene.host.nodes[0].busy_cpus = 1;
+    scene.host.nodes[3].room_bytes -= MH_GIB;
+    assert_formats(choose(&scene, 1, 1), "1");
+    assert_formats(choose(&scene, 1, 20), "2-3");
+    assert_formats(choose(&scene, 4.5, 0), "2-3");
+    scene.host.nodes[0].busy_cpus = scene.host.nodes[3].busy_cpus = 4;
+    assert_formats(choose(&scene, 8, 1), "1-2");
+}
+
+static void test_load_never_widens_the_advice(void **state)
+{
+    machine_write(*state, 2);
+    MH_AUTO(clear_scene) struct scene scene = survey(*state);
+    scene.host.nodes[0].busy_cpus = 2.5;
+    scene.host.nodes[1].busy_cpus = 2;
+    assert_formats(choose(&scene, 3, 1), "1");
+}
+
+static void test_request_too_big_gets_all_usable_nodes(void **state)
+{
+    struct tree *tree = *state;
+    machine_write(tree, 4);
+    tree_write(tree, NODE_FOLDER "/node2/cpulist", "\n");
+    assert_string_equal(advise(tree, "1:1000000"), "0-1,3\n");
+    assert_string_equal(advise(tree, "13"), "0-1,3\n");
+    assert_string_equal(advise(tree, "1:99999999999999999999999"), "0-1,3\n");
+    tree_write(tree, NODE_FOLDER "/node2/cpulist", "0-15\n");
+    assert_string_equal(advise(tree, "0.5"), "0-3\n");
+}
+
+static void test_pools_and_ordinary_memory_do_not_add_up(void **state)
+{
+    struct tree *tree = *state;
+    machine_write(tree, 2);
+    tree_write(tree, NODE_FOLDER "/node0/meminfo", "MemTotal: 16777216 kB\nMemFree: 2097152 kB\n");
+    tree_write(tree, NODE_FOLDER "/node1/meminfo", "MemTotal: 16777216 kB\nMemFree: 1048576 kB\n");
+    tree_write(tree, NODE_FOLDER "/node0/hugepages/hugepages-1048576kB/free_hugepages", "3\n");
+    tree_write(tree, NODE_FOLDER "/node0/hugepages/hugepages-2048kB/free_hugepages", "3000\n");
+    tree_write(tree, NODE_FOLDER "/node1/hugepages/hugepages-1048576kB/free_hugepages", "12\n");
+    assert_string_equal(advise(tree, "1:8192"), "1\n");
+    assert_string_equal(advise(tree, "1:12500"), "0-1\n");
+}
+
+/* Process 70 is a guest of 12 GiB that has touched 1 GiB. */
+static void write_guest(struct tree *tree, const char *mems, const char *policy, const char *backend)
+{
+    tree_write(tree, "proc/70/task/70/stat", "70 (qemu-system-x86) S%s\n",
+               " 1 1 1 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 500 1 1 1 0 0 0 0 0 0 0 0 0 0 0 0 17 0 0 0 0 0 0");
+    tree_write(tree, "proc/70/cmdline",
+               "qemu-system-x86_64%c-m%c12G%c-object%cmemory-backend-ram,id=r,size=12G%s%c", 0, 0, 0, 0,
+               backend, 0);
+    tree_write(tree, "proc/70/status", "Name:\tqemu\nRssAnon:\t1048576 kB\nMems_allowed_list:\t%s\n", mems);
+    tree_write(tree, "proc/70/numa_maps", "5600 %s file=/usr/bin/qemu mapped=1 N0=1\n", policy);
+}
+
+static void test_bound_guests_count_at_their_full_size(void **state)
+{
+    struct tree *tree = *state;
+    static const char *const bindings[][3] = {
+        { "0", "default", "" },
+        { "0-1", "bind=static:0", "" },
+        { "0-1", "default", ",host-nodes=0,policy=bind" },
+    };
+    machine_write(tree, 2);
+    tree_write(tree, NODE_FOLDER "/node1/meminfo", "MemTotal: 16777216 kB\nMemFree: 9437184 kB\n");
+    write_guest(tree, "0-1", "prefer:0", "");
+    assert_string_equal(advise(tree, "1:8192"), "0\n");
+    for (size_t i = 0; i < MH_COUNT(bindings); i++) {
+        write_guest(tree, bindings[i][0], bindings[i][1], bindings[i][2]);
+        assert_string_equal(advise(tree, "1:8192"), "1\n");
+        MH_AUTO(clear_scene) struct scene scene = survey(tree);
+        assert_int_equal(scene.host.guests.count, 1);
+        assert_int_equal(scene.host.guests.items[0].untouched_bytes, 11 * MH_GIB);
+    }
+}
+
+static void test_started_guest_is_not_counted_twice(void **state)
+{
+    struct tree *tree = *state;
+    machine_write(tree, 2);
+    tree_write(tree, NODE_FOLDER "/node1/meminfo", "MemTotal: 16777216 kB\nMemFree: 0 kB\n");
+    write_guest(tree, "0", "default", "");
+    MH_AUTO(clear_scene) struct scene scene = survey(tree);
+    struct mh_advise_promise promise = { .request = { 1, 12 * MH_GIB }, .given_usec = 1 };
+    mh_idset_add(&promise.nodes, 0);
+    MH_PUSH(scene.host.promises, promise);
+    assert_formats(choose(&scene, 1, 4), "0");
+    MH_PUSH(scene.host.promises, promise);
+    assert_formats(choose(&scene, 1, 4), "0-1");
+}
+
+struct caller {
+    pthread_t thread;
+    struct scene scene;
+    int dir_fd;
+    uint64_t now_usec;
+    int node;
+};
+
+static void *ask(void *argument)
+{
+    struct caller *caller = argument;
+    struct scene *scene = &caller->scene;
+    struct mh_advise_promise promise = { .request = { 2, 4 * MH_GIB }, .given_usec = caller->now_usec };
+    MH_AUTO(mh_close_fd)
+    int turn = mh_advise_recall(caller->dir_fd, &scene->topology, caller->now_usec, &scene->host);
+    mh_advise_choose(&scene->topology, &scene->host, promise.request, &promise.nodes);
+    MH_PUSH(scene->host.promises, promise);
+    mh_advise_remember(caller->dir_fd, &scene->topology, &scene->host);
+    caller->node = mh_idset_count(&promise.nodes) == 1 ? mh_idset_next(&promise.nodes, 0) : -1;
+    clear_scene(scene);
+    return NULL;
+}
+
+static void test_eight_calls_at_once_spread_out(void **state)
+{
+    struct tree *tree = *state;
+    machine_write(tree, 4);
+    tree_write(tree, "advice.json", "damaged");
+    struct caller callers[8];
+    for (size_t i = 0; i < MH_COUNT(callers); i++)
+        callers[i] =
+            (struct caller){ .scene = survey(tree), .dir_fd = tree->root.fd, .now_usec = MH_SEC + i };
+    for (size_t i = 0; i < MH_COUNT(callers); i++)
+        assert_int_equal(pthread_create(&callers[i].thread, NULL, ask, &callers[i]), 0);
+    int counts[4] = { 0 };
+    for (size_t i = 0; i < MH_COUNT(callers); i++) {
+        assert_int_equal(pthread_join(callers[i].thread, NULL), 0);
+        assert_in_range(callers[i].node, 0, 3);
+        counts[callers[i].node]++;
+    }
+    assert_memory_equal(counts, ((int[]){ 2, 2, 2, 2 }), sizeof(counts));
+
+    MH_AUTO(clear_scene) struct scene later = survey(tree);
+    MH_AUTO(mh_close_fd)
+    int turn = mh_advise_recall(tree->root.fd, &later.topology, 62 * MH_SEC, &later.host);
+    assert_true(turn >= 0);
+    assert_int_equal(later.host.promises.count, 0);
+}
+
+static void test_sysroot_keeps_no_memory(void **state)
+{
+    struct tree *tree = *state;
+    machine_write(tree, 2);
+    assert_string_equal(advise(tree, "4:8192"), "0\n");
+    assert_string_equal(advise(tree, "4:8192"), "0\n");
+    assert_int_equal(access(tree_path(tree, "run"), F_OK), -1);
+}
+
+static uint64_t draw(uint64_t *seed, uint64_t bound)
+{
+    *seed = mh_hash(*seed);
+    return *seed % bound;
+}
+
+/* Nodes have four CPUs or none, so that the fewest that hold a job follow from their room alone. */
+static struct scene random_scene(uint64_t *seed)
+{
+    size_t count = 1 + draw(seed, 24);
+    struct scene scene = { .topology = { .nodes = MH_NEW(struct mh_node, count), .count = (int)count },
+                           .host.nodes = MH_NEW(struct mh_advise_node, count) };
+    for (int n = 0; n < scene.topology.count; n++) {
+        struct mh_node *node = &scene.topology.nodes[n];
+        *node = (struct mh_node){ .id = 3 * n, .distances = MH_NEW(int, count) };
+        node->memory_bytes = n == 0 || draw(seed, 6) ? 16 * MH_GIB : 0;
+        for (int cpu = n == 0 || draw(seed, 6) ? 0 : 4; cpu < 4; cpu++)
+            mh_idset_add(&node->cpus, 4 * n + cpu);
+        for (int other = 0; other < scene.topology.count; other++)
+            node->distances[other] = other == n ? 10 : 11 + (int)draw(seed, 30);
+        scene.host.nodes[n].room_bytes = draw(seed, node->memory_bytes + 1);
+        scene.host.nodes[n].busy_cpus = (double)draw(seed, 5);
+    }
+    return scene;
+}
+
+static void check_advice(const struct scene *scene, struct mh_advise_request request)
+{
+    struct mh_idset nodes;
+    bool held = mh_advise_choose(&scene->topology, &scene->host, request, &nodes);
+    struct mh_idset usable = { 0 };
+    uint64_t rooms_bytes[MH_MAX_NODES];
+    size_t count = 0;
+    for (int n = 0; n < scene->topology.count; n++) {
+        if (scene->topology.nodes[n].memory_bytes && !mh_idset_is_empty(&scene->topology.nodes[n].cpus)) {
+            mh_idset_add(&usable, n);
+            rooms_bytes[count++] = scene->host.nodes[n].room_bytes;
+        }
+    }
+    mh_sort(rooms_bytes, count, sizeof(*rooms_bytes), mh_compare_u64);
+    int fewest = 0;
+    bool possible = false;
+    for (uint64_t sum_bytes = 0; count && !possible;) {
+        sum_bytes += rooms_bytes[--count];
+        possible = 4 * ++fewest >= request.cpus && sum_bytes >= request.bytes;
+    }
+    uint64_t advised_bytes = 0;
+    MH_EACH_ID(n, &nodes)
+        advised_bytes += scene->host.nodes[n].room_bytes;
+    assert_int_equal(held, possible);
+    assert_true(mh_idset_covers(&usable, &nodes));
+    assert_int_equal(mh_idset_count(&nodes), fewest);
+    assert_true(!possible || advised_bytes >= request.bytes);
+}
+
+static void test_advice_is_the_fewest_usable_nodes_that_hold_the_job(void **state)
+{
+    (void)state;
+    for (uint64_t round = 0; round < 1000; round++) {
+        uint64_t seed = round;
+        MH_AUTO(clear_scene) struct scene scene = random_scene(&seed);
+        double cpus = (double)draw(&seed, 40) / 2;
+        check_advice(&scene, (struct mh_advise_request){ cpus, draw(&seed, 60 * MH_GIB) });
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TREE_TEST(test_prefers_near_and_idle_nodes),
+        TREE_TEST(test_load_never_widens_the_advice),
+        TREE_TEST(test_request_too_big_gets_all_usable_nodes),
+        TREE_TEST(test_pools_and_ordinary_memory_do_not_add_up),
+        TREE_TEST(test_bound_guests_count_at_their_full_size),
+        TREE_TEST(test_started_guest_is_not_counted_twice),
+        TREE_TEST(test_eight_calls_at_once_spread_out),
+        TREE_TEST(test_sysroot_keeps_no_memory),
+        cmocka_unit_test(test_advice_is_the_fewest_usable_nodes_that_hold_the_job),
+    };
+    return cmocka_run_group_tests_name("advise", tests, NULL, NULL);
+}
