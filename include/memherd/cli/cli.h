@@ -1,0 +1,46 @@
+/* The commands, and what they share. */
+#pragma once
+#include "memherd/base/topology.h"
+#include "memherd/kernel/cgroup.h"
+
+#include <getopt.h>
+
+struct json_object;
+
+enum {
+    MH_EXIT_OK,
+    MH_EXIT_FAILURE,
+    MH_EXIT_USAGE,
+};
+
+/* argv[0] is the command's name, and the result is the exit code. main answers --help before the call
+ * and checks stdout after it. */
+int mh_cli_advise(int argc, char **argv);
+int mh_cli_check_config(int argc, char **argv);
+int mh_cli_disable(int argc, char **argv);
+int mh_cli_enable(int argc, char **argv);
+int mh_cli_inspect(int argc, char **argv);
+int mh_cli_restore(int argc, char **argv);
+int mh_cli_run(int argc, char **argv);
+int mh_cli_status(int argc, char **argv);
+int mh_cli_topology(int argc, char **argv);
+
+/* Says what is wrong and where the help is. `command` may be NULL. Returns MH_EXIT_USAGE. */
+int mh_cli_usage_error(const char *command, const char *format, ...) MH_PRINTF(2);
+
+/* getopt_long with our own messages: an option's value, -1 at the end, or '?' once it has said what is
+ * wrong. `letters` are the short options. */
+int mh_cli_next_option(int argc, char **argv, const char *letters, const struct option *options);
+
+/* Whether no more than `most` arguments follow the options. If not, it has said so. */
+bool mh_cli_arguments_fit(int argc, char **argv, int most);
+
+/* Opens a root, NULL for this host's, and reads its nodes. On failure it has said why, and returns a
+ * negative errno. The root is the caller's to close either way. */
+int mh_cli_read_machine(const char *sysroot, struct mh_root *root, struct mh_topology *topology);
+
+/* Opens this host's cgroup v2 tree. A negative errno comes with the cause and its fix in *error, which
+ * the caller frees. */
+int mh_cli_open_cgroups(struct mh_cgroupfs *fs, char **error);
+
+void mh_cli_print_json(struct json_object *json);

@@ -1,0 +1,136 @@
+#include "memherd/base/log.h"
+#include "memherd/base/spelling.h"
+#include "memherd/cli/cli.h"
+#include "memherd/daemon/config.h"
+
+#include <errno.h>
+#include <locale.h>
+#include <stdio.h>
+#include <string.h>
+
+#define CGROUP_HELP "CGROUP is a path below the cgroup root, or the name of a systemd unit.\n"
+#define CONFIG_HELP "  --config FILE  the configuration, if no daemon is running\n"
+#define JSON_HELP "  --json         print JSON, with sizes in bytes\n"
+#define SYSROOT_HELP "  --sysroot DIR  read a copy of another machine's proc and sys folders\n"
+
+static const struct command {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *arguments;
+    const char *summary;
+    const char *details;
+} commands[] = {
+    { "run", mh_cli_run, " [--config FILE] [--dry-run] [--verbose]", "Run the daemon in the foreground",
+      "SIGHUP reloads the configuration. SIGTERM undoes every setting and exits.\n\n"
+      "  --config FILE  read FILE, not " MH_DEFAULT_CONFIG "\n"
+      "  --dry-run      decide and report, but change nothing\n"
+      "  --verbose      log debug lines too\n" },
+    { "status", mh_cli_status, " [--json]", "Show each managed group and what the daemon did to it",
+      "Exits with 1 if no daemon is running.\n\n" JSON_HELP },
+    { "inspect", mh_cli_inspect, " PID|CGROUP [--seconds N] [--json]",
+      "Measure where a job's memory is and how much of it is hot",
+      "Needs no daemon and changes nothing.\n" CGROUP_HELP "\n"
+      "  --seconds N    watch for this long\n" JSON_HELP },
+    { "enable", mh_cli_enable, " CGROUP [--as GROUP] [--runtime] [--config FILE]", "Opt a cgroup in",
+      CGROUP_HELP "The choice wins over globs, and outlasts a restart of the unit, VM or host.\n\n"
+                  "  --as GROUP     use the settings of [group GROUP], not [group default]\n"
+                  "  --runtime      only for as long as this cgroup exists\n" CONFIG_HELP },
+    { "disable", mh_cli_disable, " CGROUP [--runtime] [--config FILE]", "Opt a cgroup out",
+      CGROUP_HELP "The choice wins over globs, and outlasts a restart of the unit, VM or host.\n\n"
+                  "  --runtime      only for as long as this cgroup exists\n" CONFIG_HELP },
+    { "check-config", mh_cli_check_config, " [FILE] [--matches]",
+      "Check a configuration and print its effective settings",
+      "Reads FILE (" MH_DEFAULT_CONFIG ") and conf.d/*.conf beside it.\n\n"
+      "  --matches      list the cgroups that it takes, in place of the settings\n" },
+    { "topology", mh_cli_topology, " [--sysroot DIR] [--json]",
+      "Show the NUMA nodes with their CPUs, memory and distances", SYSROOT_HELP JSON_HELP },
+    { "advise", mh_cli_advise, " -w NCPUS[:MB] [--sysroot DIR]", "Print the best nodes for a new job",
+      "Needs no daemon. Called under the name numad, memherd runs this command.\n\n"
+      "  -w NCPUS[:MB]  the job's CPUs, which may be a fraction, and memory in MiB\n" SYSROOT_HELP },
+    { "restore", mh_cli_restore, "", "Undo the settings that a dead daemon left behind",
+      "Pages that were moved or reclaimed stay where they are.\n" },
+};
+
+static int print_overview(void)
+{
+    puts("Usage: memherd COMMAND [ARGUMENT...]\n\n"
+         "Keeps the hot memory of chosen cgroups on the NUMA node that uses it, reclaims\n"
+         "their cold memory and protects their working sets.\n");
+    for (size_t i = 0; i < MH_COUNT(commands); i++)
+        printf("  %-14s%s\n", commands[i].name, commands[i].summary);
+    puts("\n  --help        Show this text; after a command, its options\n"
+         "  --version     Show the version\n\n"
+         "Exit status: 0 on success, 1 on failure, 2 for wrong usage.");
+    return MH_EXIT_OK;
+}
+
+static int print_help(const struct command *command)
+{
+    printf("Usage: memherd %s%s\n\n%s.\n\n%s", command->name, command->arguments, command->summary,
+           command->details);
+    return MH_EXIT_OK;
+}
+
+static bool is_help(const char *argument)
+{
+    return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0;
+}
+
+/* NULL after a message. */
+static const struct command *find_command(const char *name)
+{
+    struct mh_spelling spelling = { .typed = name };
+    for (size_t i = 0; i < MH_COUNT(commands); i++) {
+        if (strcmp(commands[i].name, name) == 0)
+            return &commands[i];
+        mh_spelling_offer(&spelling, commands[i].name);
+    }
+    if (*name == '-')
+        mh_cli_usage_error(NULL, "a command must come before %s", name);
+    else if (spelling.distance <= 2)
+        mh_cli_usage_error(NULL, "unknown command \"%s\"; did you mean \"%s\"?", name, spelling.nearest);
+    else
+        mh_cli_usage_error(NULL, "unknown command \"%s\"", name);
+    return NULL;
+}
+
+static int run_command(int argc, char **argv, bool help)
+{
+    const struct command *command = find_command(argv[0]);
+    if (!command)
+        return MH_EXIT_USAGE;
+    for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++)
+        help |= is_help(argv[i]);
+    return help ? print_help(command) : command->run(argc, argv);
+}
+
+static int dispatch(int argc, char **argv)
+{
+    static char advise[] = "advise";
+    if (argc == 2 && strcmp(argv[1], "--version") == 0) {
+        puts("memherd " MH_VERSION);
+        return MH_EXIT_OK;
+    }
+    if (argc > 0 && strcmp(program_invocation_short_name, "numad") == 0) {
+        argv[0] = advise;
+        return run_command(argc, argv, false);
+    }
+    if (argc < 2)
+        return mh_cli_usage_error(NULL, "no command given");
+    if (is_help(argv[1]) || strcmp(argv[1], "help") == 0)
+        return argc == 2 ? print_overview() : run_command(argc - 2, argv + 2, true);
+    return run_command(argc - 1, argv + 1, false);
+}
+
+int main(int argc, char **argv)
+{
+    /* For the width of characters in tables. Numbers and messages stay as in the C locale. */
+    setlocale(LC_CTYPE, "");
+    int status = dispatch(argc, argv);
+
+    errno = 0;
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    mh_log_error("cannot write to standard output: %s", strerror(errno ? errno : EIO));
+    return MH_EXIT_FAILURE;
+}

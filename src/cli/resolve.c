@@ -1,0 +1,88 @@
+#include "memherd/cli/resolve.h"
+#include "memherd/kernel/cgroup_name.h"
+
+#include <errno.h>
+#include <string.h>
+
+struct search {
+    const char *unit;
+    const char *service; /* the unit with ".service" added */
+    char *found;
+    char *other;    /* a second cgroup of that name */
+    char *relative; /* the first by name of the units that look like its instances or parts */
+};
+
+static void clear_search(struct search *search)
+{
+    mh_freep(&search->found);
+    mh_freep(&search->other);
+    mh_freep(&search->relative);
+}
+
+/* As postgresql@15-main.service does for the umbrella unit postgresql.service. */
+static bool extends(const char *name, const char *unit)
+{
+    size_t stem = strcspn(unit, ".");
+    return strncmp(name, unit, stem) == 0 && (name[stem] == '@' || name[stem] == '-') &&
+           strstr(name, ".service");
+}
+
+static int consider(const char *path, uint64_t id, void *context)
+{
+    (void)id;
+    struct search *search = context;
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+    if (mh_cgroup_name_is_unit(path, search->unit) || mh_cgroup_name_is_unit(path, search->service)) {
+        char **slot = search->found ? &search->other : &search->found;
+        mh_freep(slot);
+        *slot = mh_strdup(path);
+    } else if (extends(name, search->unit) && mh_cgroup_name_is_unit(path, name) &&
+               (!search->relative || strcmp(name, search->relative) < 0)) {
+        mh_freep(&search->relative);
+        search->relative = mh_strdup(name);
+    }
+    return 0;
+}
+
+static int find_unit(const struct mh_cgroupfs *fs, const char *unit, char **path, char **error)
+{
+    MH_AUTO(mh_freep) char *service = mh_format("%s.service", unit);
+    MH_AUTO(clear_search) struct search search = { .unit = unit, .service = service };
+    int r = mh_cgroupfs_walk(fs, consider, &search);
+    if (r < 0) {
+        *error = mh_format("cannot list the cgroups in %s: %s", fs->mount, strerror(-r));
+        return r;
+    }
+    if (search.other) {
+        *error = mh_format("%s could be %s or %s; give the path", unit, search.found, search.other);
+        return -ENOTUNIQ;
+    }
+    if (search.found) {
+        *path = MH_TAKE(search.found);
+        return 0;
+    }
+    *error = search.relative
+                 ? mh_format("%s has no processes of its own; did you mean %s?", unit, search.relative)
+                 : mh_format("%s is neither a cgroup nor a running unit", unit);
+    return -ESRCH;
+}
+
+int mh_cli_resolve_cgroup(const struct mh_cgroupfs *fs, const char *name, char **path, char **error)
+{
+    MH_AUTO(mh_freep) char *relative = mh_cgroup_name_relative(name, fs->mount);
+    if (!relative || !*relative) {
+        *error = relative ? mh_format("\"%s\" is the root cgroup; name one below it", name)
+                          : mh_format("%s: a cgroup's path cannot hold . or ..", name);
+        return -EINVAL;
+    }
+    MH_AUTO(mh_close_fd) int fd = mh_cgroup_open(fs, relative, 0);
+    if (fd >= 0) {
+        *path = MH_TAKE(relative);
+        return 0;
+    }
+    if (fd == -ESRCH && !strchr(name, '/'))
+        return find_unit(fs, name, path, error);
+    *error = mh_format("%s/%s: %s", fs->mount, relative, fd == -ESRCH ? "no such cgroup" : strerror(-fd));
+    return fd;
+}

@@ -1,0 +1,28 @@
+#include "memherd/base/log.h"
+#include "memherd/cli/cli.h"
+#include "memherd/daemon/daemon.h"
+
+int mh_cli_run(int argc, char **argv)
+{
+    static const struct option options[] = {
+        { "config", required_argument, NULL, 'c' },
+        { "dry-run", no_argument, NULL, 'n' },
+        { "verbose", no_argument, NULL, 'v' },
+        { 0 },
+    };
+    const char *config_path = NULL;
+    bool dry_run = false;
+    for (int option; (option = mh_cli_next_option(argc, argv, "", options)) != -1;) {
+        if (option == 'c')
+            config_path = optarg;
+        else if (option == 'n')
+            dry_run = true;
+        else if (option == 'v')
+            mh_log_verbose();
+        else
+            return MH_EXIT_USAGE;
+    }
+    if (!mh_cli_arguments_fit(argc, argv, 0))
+        return MH_EXIT_USAGE;
+    return mh_daemon_run(config_path, dry_run) < 0 ? MH_EXIT_FAILURE : MH_EXIT_OK;
+}

@@ -1,0 +1,72 @@
+#include "memherd/cli/table.h"
+#include "memherd/base/log.h"
+#include "memherd/base/text.h"
+#include "memherd/base/units.h"
+
+#include <libsmartcols.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+struct mh_table {
+    struct libscols_table *layout;
+    struct libscols_line *row;
+    size_t next_column;
+};
+
+/* libsmartcols fails here only when memory runs out, which ends the program as in mh_alloc. */
+static void require(bool allocated)
+{
+    if (!allocated) {
+        mh_log_error("out of memory");
+        abort();
+    }
+}
+
+struct mh_table *mh_table_new(const struct mh_column *columns, size_t count)
+{
+    struct mh_table *table = MH_NEW(struct mh_table, 1);
+    table->layout = scols_new_table();
+    require(table->layout);
+    /* The cells are safe already, and its own escaping would turn systemd's \x2d into \x5cx2d. */
+    scols_table_enable_noencoding(table->layout, true);
+    for (size_t i = 0; i < count; i++) {
+        int flags = columns[i].kind == MH_COLUMN_FIGURE ? SCOLS_FL_RIGHT : SCOLS_FL_WRAP;
+        require(scols_table_new_column(table->layout, columns[i].title, 0, flags));
+    }
+    return table;
+}
+
+void mh_table_freep(struct mh_table **table)
+{
+    if (*table)
+        scols_unref_table((*table)->layout);
+    mh_freep(table);
+}
+
+void mh_table_cell(struct mh_table *table, const char *format, ...)
+{
+    char *text;
+    va_list args;
+    va_start(args, format);
+    require(vasprintf(&text, format, args) >= 0);
+    va_end(args);
+
+    if (table->next_column == 0)
+        table->row = scols_table_new_line(table->layout, NULL);
+    require(table->row);
+    require(scols_line_refer_data(table->row, table->next_column, mh_text_printable(*text ? text : "-")) ==
+            0);
+    table->next_column = (table->next_column + 1) % scols_table_get_ncols(table->layout);
+    free(text);
+}
+
+void mh_table_size(struct mh_table *table, bool measured, uint64_t bytes)
+{
+    MH_AUTO(mh_freep) char *size = mh_format_size(bytes);
+    mh_table_cell(table, "%s", measured ? size : "");
+}
+
+void mh_table_print(struct mh_table *table)
+{
+    scols_print_table(table->layout);
+}
