@@ -92,7 +92,7 @@ check_host() {
     [ "$(<$nodes/has_cpu)" = "$(<$nodes/has_memory)" ] || die "every node must have both CPUs and memory"
     [ "$EUID" -eq 0 ] || die "--native needs root"
     [ -e /sys/fs/cgroup/cgroup.controllers ] || die "--native needs cgroup v2 at /sys/fs/cgroup"
-    ! pgrep -x 'numad|memherd' >/dev/null || die "stop numad and memherd first"
+    [ -z "$(pgrep -x numad; pgrep -x memherd)" ] || die "stop numad and memherd first"
 }
 
 # with_libraries ROOT COMMAND...: runs a program from an unpacked package.
