@@ -41,9 +41,8 @@ has_ended() {
     ! kill -0 "$1" 2>/dev/null
 }
 
-daemon_has_not_died() {
-    seen="memherd has exited"
-    [ -z "$daemon_pid" ] || kill -0 "$daemon_pid" 2>/dev/null
+fail_if_daemon_died() {
+    [ -z "$daemon_pid" ] || kill -0 "$daemon_pid" 2>/dev/null || fail "memherd has exited"
 }
 
 has_published() {
@@ -53,7 +52,7 @@ has_published() {
 
 stop_daemon() {
     local pid=$daemon_pid
-    expect daemon_has_not_died
+    fail_if_daemon_died
     daemon_pid=''
     kill -TERM "$pid"
     await 10 has_ended "$pid"

@@ -25,7 +25,7 @@ await() {
     local start
     start=$(now_ms)
     until "${@:2}"; do
-        expect daemon_has_not_died
+        fail_if_daemon_died
         (($(now_ms) - start < $1 * 1000)) || fail "expected ${*:2} within $1 s, but $seen"
         pause
     done
@@ -43,7 +43,7 @@ throughout() {
     local start
     start=$(now_ms)
     while "${@:2}" || fail "expected ${*:2} for $1 s, but after $(($(now_ms) - start)) ms $seen"; do
-        expect daemon_has_not_died
+        fail_if_daemon_died
         (($(now_ms) - start < $1 * 1000)) || break
         pause
     done
