@@ -59,8 +59,8 @@ static void print_matches(const struct mh_config *config, struct host *host)
 {
     static const struct mh_column columns[] = {
         { "CGROUP", MH_COLUMN_TEXT },
-        { "SECTION", MH_COLUMN_TEXT },
-        { "BY", MH_COLUMN_TEXT },
+        { "SECTION", MH_COLUMN_LABEL },
+        { "BY", MH_COLUMN_LABEL },
     };
     MH_AUTO(mh_table_freep) struct mh_table *table = mh_table_new(columns, MH_COUNT(columns));
     size_t taken = 0;

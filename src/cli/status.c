@@ -112,8 +112,8 @@ static void print_memory(struct json_object *groups)
 static void print_actions(struct json_object *groups)
 {
     static const struct mh_column columns[] = {
-        { "CGROUP", MH_COLUMN_TEXT },      { "SECTION", MH_COLUMN_TEXT }, { "HOME", MH_COLUMN_FIGURE },
-        { "LOCAL", MH_COLUMN_FIGURE },     { "MOVED", MH_COLUMN_FIGURE }, { "RECLAIMED", MH_COLUMN_FIGURE },
+        { "CGROUP", MH_COLUMN_TEXT },      { "SECTION", MH_COLUMN_LABEL }, { "HOME", MH_COLUMN_FIGURE },
+        { "LOCAL", MH_COLUMN_FIGURE },     { "MOVED", MH_COLUMN_FIGURE },  { "RECLAIMED", MH_COLUMN_FIGURE },
         { "PROTECTED", MH_COLUMN_FIGURE },
     };
     MH_AUTO(mh_table_freep) struct mh_table *table = mh_table_new(columns, MH_COUNT(columns));

@@ -24,15 +24,14 @@ static void require(bool allocated)
 
 struct mh_table *mh_table_new(const struct mh_column *columns, size_t count)
 {
+    static const int flags[] = { [MH_COLUMN_TEXT] = SCOLS_FL_WRAP, [MH_COLUMN_FIGURE] = SCOLS_FL_RIGHT };
     struct mh_table *table = MH_NEW(struct mh_table, 1);
     table->layout = scols_new_table();
     require(table->layout);
     /* The cells are safe already, and its own escaping would turn systemd's \x2d into \x5cx2d. */
     scols_table_enable_noencoding(table->layout, true);
-    for (size_t i = 0; i < count; i++) {
-        int flags = columns[i].kind == MH_COLUMN_FIGURE ? SCOLS_FL_RIGHT : SCOLS_FL_WRAP;
-        require(scols_table_new_column(table->layout, columns[i].title, 0, flags));
-    }
+    for (size_t i = 0; i < count; i++)
+        require(scols_table_new_column(table->layout, columns[i].title, 0, flags[columns[i].kind]));
     return table;
 }
 

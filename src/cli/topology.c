@@ -42,7 +42,7 @@ static void print_table(const struct mh_topology *topology)
         { "NODE", MH_COLUMN_FIGURE },
         { "CPUS", MH_COLUMN_TEXT },
         { "MEMORY", MH_COLUMN_FIGURE },
-        { "DISTANCES", MH_COLUMN_TEXT },
+        { "DISTANCES", MH_COLUMN_LABEL },
     };
     MH_AUTO(mh_table_freep) struct mh_table *table = mh_table_new(columns, MH_COUNT(columns));
     for (int n = 0; n < topology->count; n++) {

@@ -4,6 +4,7 @@
 
 enum mh_column_kind {
     MH_COLUMN_TEXT,   /* on the left, and may wrap */
+    MH_COLUMN_LABEL,  /* on the left, and always whole */
     MH_COLUMN_FIGURE, /* on the right, and always whole */
 };
 
