@@ -127,6 +127,17 @@ static int find_backend(const struct mh_qemu *guest, const char *id)
     return -1;
 }
 
+/* The size of the backend that a key names, or `absent`. */
+static uint64_t backend_bytes(const struct mh_qemu *guest, const struct mh_qemu_option *option,
+                              const char *key, uint64_t absent)
+{
+    const char *id = mh_qemu_option_get(option, key, "");
+    MH_EACH(backend, guest->backends)
+        if (strcmp(backend->id, id) == 0)
+            return backend->size_bytes;
+    return absent;
+}
+
 static struct mh_qemu_node *find_node(const struct mh_qemu *guest, int id)
 {
     MH_EACH(node, guest->nodes)
@@ -164,8 +175,7 @@ static int read_memory(struct parser *parser)
     struct mh_qemu *guest = &parser->guest;
     const char *size = mh_qemu_option_get(&memory, "size", NULL);
     if (!size) {
-        int backend = find_backend(guest, mh_qemu_option_get(&machine, "memory-backend", NULL));
-        guest->memory_bytes = backend < 0 ? DEFAULT_MEMORY_BYTES : guest->backends.items[backend].size_bytes;
+        guest->memory_bytes = backend_bytes(guest, &machine, "memory-backend", DEFAULT_MEMORY_BYTES);
         return 0;
     }
     /* Here alone a bare number is in MiB. */
@@ -178,9 +188,8 @@ static int read_dimm(struct parser *parser, const struct mh_qemu_option *option)
     struct mh_qemu *guest = &parser->guest;
     if (strcmp(mh_qemu_option_get(option, "driver", ""), "pc-dimm") != 0)
         return 0;
-    int backend = find_backend(guest, mh_qemu_option_get(option, "memdev", NULL));
-    if (backend < 0 || __builtin_add_overflow(guest->memory_bytes, guest->backends.items[backend].size_bytes,
-                                              &guest->memory_bytes))
+    uint64_t bytes = backend_bytes(guest, option, "memdev", 0);
+    if (!bytes || __builtin_add_overflow(guest->memory_bytes, bytes, &guest->memory_bytes))
         return -EINVAL;
     return 0;
 }

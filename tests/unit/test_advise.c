@@ -142,8 +142,8 @@ static void test_started_guest_is_not_counted_twice(void **state)
 struct caller {
     pthread_t thread;
     struct scene scene;
-    int dir_fd;
     uint64_t now_usec;
+    int dir_fd;
     int node;
 };
 
