@@ -18,8 +18,44 @@ struct mh_node_memory {
 
 /* What a node can take before the kernel has to evict anything but spare cache. A fortieth stays
  * free, which is above the default watermarks at which kswapd starts. */
+static inline uint64_t mh_node_reserve(const struct mh_node_memory *memory)
+{
+    return MH_MAX(memory->total_bytes / 40, 32 * MH_MIB);
+}
+
 static inline uint64_t mh_node_room(const struct mh_node_memory *memory)
 {
-    uint64_t reserve_bytes = MH_MAX(memory->total_bytes / 40, 32 * MH_MIB);
-    return mh_excess(memory->free_bytes + memory->spare_cache_bytes, reserve_bytes);
+    return mh_excess(memory->free_bytes + memory->spare_cache_bytes, mh_node_reserve(memory));
+}
+
+/* A cgroup's memory. The last two only ever rise. */
+struct mh_memory_counters {
+    uint64_t charged_bytes;
+    uint64_t anon_bytes;
+    uint64_t file_bytes; /* with shared memory, as the next is */
+    uint64_t mapped_file_bytes;
+    uint64_t shmem_bytes;
+    uint64_t active_file_bytes;
+    uint64_t swap_cache_bytes;
+    uint64_t swapped_bytes;
+    uint64_t refault_bytes;
+    uint64_t scanned_pages;
+};
+
+enum mh_protection {
+    MH_MEMORY_MIN,
+    MH_MEMORY_LOW,
+    MH_PROTECTIONS,
+};
+
+enum mh_memory_kind {
+    MH_ANY_MEMORY,
+    MH_FILE_MEMORY,
+    MH_SWAP_BACKED_MEMORY,
+};
+
+/* Page cache that no process maps. Use of it leaves no accessed bit, so it cannot be measured. */
+static inline uint64_t mh_unmapped_cache(const struct mh_memory_counters *counters)
+{
+    return mh_excess(counters->file_bytes, counters->shmem_bytes + counters->mapped_file_bytes);
 }

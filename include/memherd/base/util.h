@@ -54,9 +54,9 @@ char *mh_format(const char *format, ...) MH_PRINTF(1) __attribute__((returns_non
 #define MH_FIND(array, key, compare) \
     ((__typeof__((array).items))mh_find((key), (array).items, (array).count, MH_ITEM_SIZE(array), (compare)))
 /* `item` is declared as a pointer to each item in turn. */
-#define MH_EACH(item, array)                                                                                \
-    for (__typeof__((array).items)(item) = (array).items; (item) && (item) < (array).items + (array).count; \
-         (item)++)
+#define MH_EACH(item, array)                                 \
+    for (__typeof__ (&*(array).items)(item) = (array).items; \
+         (item) && (item) < (array).items + (array).count; (item)++)
 
 void *mh_grow(void *items, size_t count, size_t *capacity, size_t size) __attribute__((returns_nonnull));
 /* qsort and bsearch that accept a NULL, empty array. */

@@ -1,0 +1,48 @@
+/* Carries out a plan, logs it, and can undo every setting that it made. An action that is marked as a dry
+ * run is only logged. */
+#pragma once
+#include "memherd/act/journal.h"
+#include "memherd/kernel/cgroup.h"
+#include "memherd/model/plan.h"
+
+struct mh_actor {
+    const struct mh_root *root;
+    const struct mh_cgroupfs *fs;
+    int dir_fd; /* the folder of the journal */
+    char *boot_id;
+    struct mh_journal journal;
+    uint64_t claimed_ticks; /* when the last cycle began */
+    void *recent_lines;     /* dry runs and failures that need not be logged again yet */
+    uint64_t lines_since_usec;
+};
+
+void mh_actor_init(struct mh_actor *actor, const struct mh_root *root, const struct mh_cgroupfs *fs,
+                   int dir_fd);
+void mh_actor_clear(struct mh_actor *actor);
+
+/* Reads what an earlier daemon left. Returns 0, or a negative errno and in *cause why it cannot be used. */
+int mh_actor_load_journal(struct mh_actor *actor, const char **cause);
+/* Puts back every setting that still has the value that memherd gave it, and counts them. Returns 0, or the
+ * negative errno of one that could not be put back and stays in the journal. */
+int mh_actor_undo_all(struct mh_actor *actor, size_t *count);
+
+/* Tells the model which masks and protection are memherd's own, and undoes those that belong to no managed
+ * group any more. `started_ticks` is from before the model was sampled. */
+void mh_actor_claim(struct mh_actor *actor, struct mh_model *model, uint64_t started_ticks);
+
+/* Switches kernel balancing off, or back. */
+void mh_actor_set_balancing(struct mh_actor *actor, bool disable);
+
+/* Carries out the plan's changes of affinity and protection. None is made unless it was recorded. */
+void mh_actor_apply_settings(struct mh_actor *actor, const struct mh_model *model, struct mh_plan *plan);
+
+/* One step each. They add to the action's results, and empty the parcel. */
+void mh_actor_move(const struct mh_actor *actor, const struct mh_model *model, struct mh_action *action,
+                   struct mh_parcel *parcel);
+void mh_actor_evict(const struct mh_actor *actor, struct mh_model *model, struct mh_action *action,
+                    struct mh_parcel *parcel);
+void mh_actor_trim(const struct mh_actor *actor, struct mh_model *model, struct mh_action *action,
+                   uint64_t bytes);
+
+/* One line for an action that is over, unless nothing came of it. */
+void mh_actor_report(struct mh_actor *actor, const struct mh_model *model, const struct mh_action *action);

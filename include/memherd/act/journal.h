@@ -1,0 +1,56 @@
+/* The undo journal: every setting that memherd has changed, written down before the change.
+ * docs/how-it-works.md gives the file's format. */
+#pragma once
+#include "memherd/base/idset.h"
+#include "memherd/base/memory.h"
+
+#include <sys/types.h>
+
+#define MH_JOURNAL_FILE "journal"
+#define MH_JOURNAL_VERSION 1
+
+struct mh_task_id {
+    pid_t tid;
+    uint64_t start_ticks;
+};
+
+/* Threads of one cgroup that went from one mask to another. Any thread of that cgroup that was born since
+ * `since_ticks` and has the new mask inherited it. */
+struct mh_affinity_record {
+    uint64_t cgroup_id;
+    uint64_t group_id;
+    struct mh_idset old_mask; /* full where it covered the cpuset, so that a later cpuset applies */
+    struct mh_idset new_mask;
+    uint64_t since_ticks;
+    MH_ARRAY(struct mh_task_id) threads;
+    unsigned empty_cycles; /* not stored */
+};
+
+/* The file holds the new value, or the previous one if memherd died just before it wrote. */
+struct mh_protection_record {
+    uint64_t cgroup_id;
+    enum mh_protection kind;
+    uint64_t old_bytes;
+    uint64_t previous_bytes;
+    uint64_t new_bytes;
+    unsigned override_count; /* by someone else, lately; these two are not stored */
+    uint64_t overridden_at_usec;
+};
+
+struct mh_journal {
+    MH_ARRAY(struct mh_affinity_record) affinities;
+    MH_ARRAY(struct mh_protection_record) protections;
+    bool has_balancing;
+    uint64_t old_balancing;
+    uint64_t new_balancing;
+    bool is_unsaved;
+};
+
+/* The caller frees the text. */
+char *mh_journal_format(const struct mh_journal *journal, const char *boot_id);
+/* Returns 0; -ESTALE for another boot's journal; or -EBADMSG or -EPROTONOSUPPORT. On failure *cause says
+ * why and the journal is left empty. */
+int mh_journal_parse(const char *text, const char *boot_id, struct mh_journal *journal, const char **cause);
+
+bool mh_journal_is_empty(const struct mh_journal *journal);
+void mh_journal_clear(struct mh_journal *journal);

@@ -1,0 +1,20 @@
+/* Host-wide switches and counters. */
+#pragma once
+#include "memherd/kernel/file.h"
+
+/* The value of kernel.numa_balancing. Both return 0 or a negative errno. */
+int mh_host_read_balancing(const struct mh_root *root, uint64_t *mode);
+int mh_host_write_balancing(const struct mh_root *root, uint64_t mode);
+/* The bit of that value that moves pages towards their threads; the other is for memory tiers. */
+#define MH_BALANCING_NORMAL UINT64_C(1)
+
+bool mh_host_has_mglru(const struct mh_root *root);
+/* The CPUs that isolcpus= keeps from the scheduler. */
+void mh_host_read_isolated(const struct mh_root *root, struct mh_idset *cpus);
+/* The RAM that zram and zswap hold. */
+uint64_t mh_host_compressed_bytes(const struct mh_root *root);
+/* Differs on each boot; "" if it is unknown. The caller frees it. */
+char *mh_host_boot_id(const struct mh_root *root);
+
+/* Each CPU's idle time, in an array of MH_MAX_CPUS. Returns 0 or a negative errno. */
+int mh_host_read_idle(const struct mh_root *root, uint64_t *idle_ticks);

@@ -1,0 +1,34 @@
+/* A process's mappings: /proc/PID/maps joined with /proc/PID/numa_maps. */
+#pragma once
+#include "memherd/kernel/task.h"
+
+struct mh_node_bytes {
+    int node_id;
+    uint64_t bytes;
+};
+
+struct mh_mapping {
+    uint64_t start;
+    uint64_t end;
+    uint64_t offset_bytes;
+    uint64_t device;
+    uint64_t inode;
+    char *name; /* "" for none */
+    bool is_shared;
+    bool is_executable;
+    bool is_hugetlb;
+    bool has_policy; /* a memory policy other than the default, its own or the process's */
+    uint64_t resident_bytes;
+    uint64_t anon_bytes;
+    MH_ARRAY(struct mh_node_bytes) nodes;
+};
+
+struct mh_maps {
+    MH_ARRAY(struct mh_mapping) list; /* by address */
+};
+
+/* Both texts are cut up in place. A mapping that changed between the two has no resident memory. */
+void mh_maps_parse(char *maps_text, char *numa_maps_text, struct mh_maps *maps);
+/* Walks every page of the process under its mmap lock. Returns 0 or a negative errno. */
+int mh_maps_read(const struct mh_root *root, pid_t pid, struct mh_maps *maps);
+void mh_maps_clear(struct mh_maps *maps);

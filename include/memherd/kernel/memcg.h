@@ -1,0 +1,37 @@
+/* The files of one cgroup, whose directory is open as `fd`. Counters include descendants.
+ * Everything returns 0 or a negative errno. */
+#pragma once
+#include "memherd/base/memory.h"
+#include "memherd/base/topology.h"
+#include "memherd/kernel/task.h"
+
+/* Appends the processes of this cgroup alone. A threaded cgroup has none: its domain lists them. */
+int mh_memcg_read_processes(int fd, struct mh_pids *pids);
+
+void mh_memcg_parse_counters(const char *memory_stat, struct mh_memory_counters *counters);
+/* -ENOENT where the memory controller is off. */
+int mh_memcg_read_counters(int fd, struct mh_memory_counters *counters);
+
+/* Anonymous and file memory by node index. */
+void mh_memcg_parse_nodes(char *numa_stat, const struct mh_topology *topology, uint64_t *bytes);
+int mh_memcg_read_nodes(int fd, const struct mh_topology *topology, uint64_t *bytes);
+
+/* All the time that some task has waited for memory. Fails where PSI is off. */
+int mh_memcg_read_stall(int fd, uint64_t *stall_usec);
+int mh_memcg_read_cpu(int fd, uint64_t *cpu_usec);
+/* Fails where the cpuset controller is off. */
+int mh_memcg_read_cpuset(int fd, struct mh_idset *cpus, struct mh_idset *node_ids);
+
+int mh_memcg_read_usage(int fd, uint64_t *bytes);
+/* The lower of memory.max and memory.high; UINT64_MAX for none. */
+uint64_t mh_memcg_limit(int fd);
+/* What memory.swap.max and memory.swap.high leave; UINT64_MAX for no limit. */
+uint64_t mh_memcg_swap_room(int fd);
+
+const char *mh_memcg_protection_file(enum mh_protection kind);
+int mh_memcg_read_protection(int fd, enum mh_protection kind, uint64_t *bytes);
+int mh_memcg_write_protection(int fd, enum mh_protection kind, uint64_t bytes);
+
+/* Blocks, and may take more or less than it was asked for. -EINVAL if the kernel cannot keep to one
+ * kind (before Linux 6.11), and -ENOENT if it has no memory.reclaim. */
+int mh_memcg_reclaim(int fd, uint64_t bytes, enum mh_memory_kind kind);

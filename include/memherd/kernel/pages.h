@@ -1,0 +1,21 @@
+/* Acting on another process's pages. Everything returns 0 or a negative errno. */
+#pragma once
+#include "memherd/base/util.h"
+
+#include <sys/types.h>
+#include <sys/uio.h>
+
+/* Sets each status to the id of the page's node, or to a negative errno. */
+int mh_pages_locate(pid_t pid, size_t count, void **addresses, int *statuses);
+
+/* Sets each status to `node_id` for a page that is there afterwards. Pages that other processes map
+ * too move only with `shared`. */
+int mh_pages_move(pid_t pid, size_t count, void **addresses, int node_id, bool shared, int *statuses);
+
+/* Evicts the pages that are not locked and that no other process maps. */
+int mh_pages_evict(int pidfd, const struct iovec *ranges, size_t count);
+
+static inline void *mh_address(uint64_t address)
+{
+    return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr): another process's address */
+}

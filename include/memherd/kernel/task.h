@@ -1,0 +1,52 @@
+/* Processes and threads. Everything returns 0 or a negative errno, and -ESRCH for a task that is gone. */
+#pragma once
+#include "memherd/kernel/file.h"
+
+#include <sys/types.h>
+
+struct mh_pids {
+    MH_ARRAY(pid_t) list;
+};
+
+struct mh_task_stat {
+    char name[64];
+    char state;
+    bool is_kernel_thread;
+    int cpu; /* the last that it ran on */
+    pid_t parent;
+    uint64_t thread_count;
+    uint64_t start_ticks;
+    uint64_t cpu_ticks;
+    uint64_t children_ticks; /* of those that it has waited for */
+    uint64_t resident_pages;
+};
+
+int mh_task_parse_stat(const char *text, struct mh_task_stat *stat);
+int mh_task_read_stat(const struct mh_root *root, pid_t tid, struct mh_task_stat *stat);
+/* Whether `tid` still names the task that started then. */
+bool mh_task_is_same(const struct mh_root *root, pid_t tid, uint64_t start_ticks);
+
+/* Time on a CPU and time waiting for one. Fails on a kernel without CONFIG_SCHED_INFO. */
+int mh_task_read_times(const struct mh_root *root, pid_t tid, uint64_t *run_usec, uint64_t *wait_usec);
+
+/* Appends the threads of a process. */
+int mh_task_list_threads(const struct mh_root *root, pid_t pid, struct mh_pids *tids);
+
+/* Opens or reads /proc/PID/NAME. The first returns a descriptor; the caller frees the text. */
+int mh_task_open(const struct mh_root *root, pid_t pid, const char *name, int flags);
+int mh_task_read(const struct mh_root *root, pid_t pid, const char *name, char **text);
+/* The arguments with a NUL after each, cut at 256 KiB. The caller frees them. */
+int mh_task_read_arguments(const struct mh_root *root, pid_t pid, char **arguments, size_t *length);
+/* The ids of the nodes that its cpuset lets it take memory from. */
+int mh_task_read_mems(const struct mh_root *root, pid_t pid, struct mh_idset *node_ids);
+
+/* The process that a thread belongs to, or a negative errno. */
+pid_t mh_task_process_of(const struct mh_root *root, pid_t tid);
+/* Its cgroup v2 path, relative to the root, or NULL. The caller frees it. */
+char *mh_task_cgroup(const struct mh_root *root, pid_t pid);
+
+int mh_task_get_affinity(pid_t tid, struct mh_idset *cpus);
+int mh_task_set_affinity(pid_t tid, const struct mh_idset *cpus);
+
+/* Returns a pidfd of the process that started then. */
+int mh_task_open_pidfd(const struct mh_root *root, pid_t pid, uint64_t start_ticks);

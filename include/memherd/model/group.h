@@ -1,0 +1,102 @@
+/* A managed group: a cgroup that opted in, with the descendants that are not groups of their own. */
+#pragma once
+#include "memherd/base/bucket.h"
+#include "memherd/base/memory.h"
+#include "memherd/model/set.h"
+#include "memherd/model/settings.h"
+
+struct mh_usage {
+    uint64_t resident_bytes;
+    uint64_t hot_bytes;  /* seen in use within cold_after */
+    uint64_t cold_bytes; /* watched for that long, and not used */
+    /* Memory that could be evicted page by page and that has not been seen in use within the cold age. */
+    uint64_t unused_anon_bytes;
+    uint64_t unused_file_bytes;
+};
+
+enum mh_duty {
+    MH_DUTY_PLACE,
+    MH_DUTY_RECLAIM,
+    MH_DUTY_PROTECT,
+    MH_DUTIES,
+};
+
+struct mh_reclaim_state {
+    uint64_t cold_age_usec; /* cold_after, lengthened by the brake */
+    uint64_t step_bytes;    /* the most for the next cycle: it starts small and doubles */
+    uint64_t held_until_usec;
+    const char *held_for;
+    bool took_since_brake;
+    uint64_t took_at_usec;
+    struct mh_bucket refault_allowance;
+    uint64_t kept_bytes; /* unmeasured memory that came back when it was taken, so it is in use */
+    uint64_t kept_at_usec;
+    uint64_t evicted_at_usec;
+    uint64_t incompressible_until_usec;
+    uint64_t swapped_bytes;    /* since compression was last judged */
+    uint64_t compressed_bytes; /* what zram and zswap took to hold that */
+    bool cannot_aim;           /* this kernel's memory.reclaim cannot keep to file pages */
+    struct mh_page_id cursor;
+};
+
+struct mh_protect_state {
+    double refault_bytes; /* recent ones */
+    uint64_t peak_bytes;
+    uint64_t peak_at_usec;
+    uint64_t granted_bytes;
+};
+
+struct mh_tracker;
+
+struct mh_group {
+    uint64_t id; /* of its cgroup */
+    char *path;
+    int cgroup; /* an index into the model's cgroups */
+    char *section;
+    struct mh_group_settings settings;
+    uint64_t found_at_usec;
+
+    MH_ARRAY(struct mh_process *) processes; /* by pid */
+    MH_ARRAY(struct mh_set) sets;
+
+    bool has_counters; /* the memory controller is on */
+    bool has_stall;    /* PSI is on */
+    struct mh_memory_counters counters;
+    uint64_t stall_usec;
+    uint64_t cpu_usec;
+    uint64_t read_at_usec;
+    /* Between the last two readings. */
+    uint64_t elapsed_usec;
+    uint64_t new_refault_bytes;
+    uint64_t new_stall_usec;
+    double unseen_cpus; /* used by tasks that came and went */
+
+    enum mh_cold_source source; /* MH_SOURCE_AUTO if none can be used */
+    bool is_measured;           /* the hot and cold figures hold */
+    uint64_t watched_usec;
+    struct mh_usage total;
+    struct mh_usage *nodes;
+    uint64_t working_bytes; /* charged to it, and used within the cold age */
+
+    struct mh_reclaim_state reclaim;
+    struct mh_protect_state protect;
+    const char *holding[MH_DUTIES];  /* why it is doing less than it might, or NULL */
+    const char *held[MH_DUTIES];     /* in the cycle before */
+    const char *reported[MH_DUTIES]; /* the last that was logged */
+    uint64_t reported_at_usec[MH_DUTIES];
+
+    struct mh_bucket migrate_allowance;
+    struct mh_bucket reclaim_allowance;
+    uint64_t changed_at_usec; /* its mappings changed, or its pages were acted on */
+    uint64_t moved_bytes;
+    uint64_t reclaimed_bytes;
+
+    struct mh_tracker *tracker; /* src/sample's */
+};
+
+struct mh_process *mh_group_find_process(const struct mh_group *group, pid_t pid);
+
+/* The mean of its sets' locality, weighted by their hot memory. NAN where that is unknown. */
+double mh_group_locality(const struct mh_group *group, const struct mh_topology *topology);
+
+const char *mh_source_name(enum mh_cold_source source);

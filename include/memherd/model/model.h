@@ -1,0 +1,73 @@
+/* All that memherd knows about the host. src/sample fills it in, and the policy decides from it. */
+#pragma once
+#include "memherd/model/group.h"
+
+struct mh_protection_value {
+    uint64_t current_bytes;
+    uint64_t admin_bytes; /* what it would be without memherd */
+    bool is_contested;    /* another manager keeps writing it */
+};
+
+struct mh_cgroup {
+    uint64_t id;
+    char *path;
+    int parent;             /* -1 at the top */
+    struct mh_group *group; /* NULL if it is not managed */
+    bool is_opted_out;      /* itself, or with an ancestor */
+    bool leads_to_group;    /* it is managed, or a descendant is */
+
+    /* The rest is read for those, and the protection and usage also for their children. */
+    const struct mh_idset *cpus; /* its effective cpuset; these belong to the model */
+    const struct mh_idset *memory_node_ids;
+    bool has_memory;
+    bool has_protection;
+    bool is_leaf; /* memory.reclaim here reaches nothing outside the group, and no protected child */
+    uint64_t usage_bytes;
+    uint64_t cache_bytes; /* unmapped, in a leaf */
+    uint64_t limit_bytes;
+    uint64_t swap_room_bytes;
+    struct mh_protection_value protection[MH_PROTECTIONS];
+    uint64_t spare_bytes; /* what may still be reclaimed above the administrator's protection */
+};
+
+struct mh_node_state {
+    struct mh_node_memory memory;
+    struct mh_idset cpus; /* online and not isolated */
+    int cpu_count;
+    double idle_cpus;
+    double foreign_cpus; /* the load that memherd does not steer, smoothed by the policy */
+};
+
+struct mh_model {
+    uint64_t now_usec;
+    uint64_t page_bytes;
+    struct mh_daemon_settings settings;
+
+    struct mh_topology topology;
+    struct mh_node_state *nodes;
+    struct mh_idset isolated_cpus;
+    double own_cpus;
+    size_t steered_count; /* of sets, when the foreign load was last measured */
+    struct mh_host_memory memory;
+    bool kernel_balancing;
+    bool recursive_protection;
+    uint64_t scarce_until_usec; /* the host was about to run out: no hard protection until then */
+
+    MH_ARRAY(struct mh_cgroup) cgroups; /* every one, each before its descendants */
+    MH_ARRAY(struct mh_group *) groups; /* by id */
+    void *masks;                        /* each distinct CPU or node mask of this cycle, once */
+};
+
+/* A copy that lasts until the masks are forgotten. Equal sets give the same pointer. */
+const struct mh_idset *mh_model_keep_mask(struct mh_model *model, const struct mh_idset *mask);
+void mh_model_forget_masks(struct mh_model *model);
+
+/* How much can be reclaimed from a cgroup before it or an ancestor reaches the administrator's
+ * protection, and the booking of what has been. */
+uint64_t mh_model_spare_bytes(const struct mh_model *model, int cgroup);
+void mh_model_spend_spare(struct mh_model *model, int cgroup, uint64_t bytes);
+
+/* `group` is declared as each group in turn. */
+#define MH_EACH_GROUP(group, model)      \
+    MH_EACH(group_slot, (model)->groups) \
+        for (struct mh_group * (group) = *group_slot; (group); (group) = NULL)

@@ -1,0 +1,88 @@
+/* What the policy wants done in one cycle, and why. It points into the model, and is void once that
+ * has been sampled again. */
+#pragma once
+#include "memherd/model/model.h"
+
+enum mh_action_kind {
+    MH_ACTION_CONFINE, /* narrow threads to `cpus` */
+    MH_ACTION_RELEASE, /* give threads their own affinity back */
+    MH_ACTION_TRACE,   /* find which of a set's threads use which memory */
+    MH_ACTION_MOVE,    /* bring a set's hot pages to their targets */
+    MH_ACTION_EVICT,   /* watch a group's pages, and page out those that stay unused */
+    MH_ACTION_TRIM,    /* write to a cgroup's memory.reclaim */
+    MH_ACTION_PROTECT, /* set a cgroup's memory.min or memory.low */
+};
+
+struct mh_confined_thread {
+    const struct mh_process *process;
+    struct mh_thread *thread;
+};
+
+struct mh_action {
+    enum mh_action_kind kind;
+    bool dry_run;
+    char *reason;           /* "reason=WORD" and the figures behind it, as log fields */
+    struct mh_group *group; /* NULL for the protection of an ancestor */
+    struct mh_set *set;
+    int cgroup;
+    uint64_t bytes;          /* the most to reclaim; the protection */
+    uint64_t expected_bytes; /* to be moved or reclaimed, going by the sample */
+
+    /* CONFINE, RELEASE */
+    MH_ARRAY(struct mh_confined_thread) threads;
+    struct mh_idset cpus;
+
+    /* MOVE */
+    bool moves_all;   /* nearly all is hot, or use cannot be measured */
+    bool is_exchange; /* another move makes room on its targets */
+
+    /* EVICT, TRIM */
+    int node; /* or -1 for any */
+    enum mh_memory_kind memory_kind;
+    uint64_t swap_bytes;  /* the most that may go to swap */
+    uint64_t watch_bytes; /* how much more memory to start watching */
+
+    /* PROTECT */
+    enum mh_protection protection;
+
+    /* How it went. */
+    size_t done_threads;
+    uint64_t stall_usec;
+    uint64_t asked_bytes;
+    uint64_t done_bytes;
+    uint64_t swapped_bytes;
+    uint64_t compressed_bytes; /* the growth of zram and zswap meanwhile */
+    bool is_complete;          /* it has been through all of the memory */
+    bool is_waiting;           /* for pages that it watches */
+    bool lacks_room;
+    int error;
+};
+
+struct mh_plan {
+    MH_ARRAY(struct mh_action) actions;
+};
+
+/* Returns the plan's copy, which stays valid until the next is added. */
+struct mh_action *mh_plan_add(struct mh_plan *plan, const struct mh_action *action, const char *reason_format,
+                              ...) MH_PRINTF(3);
+void mh_plan_clear(struct mh_plan *plan);
+
+/* Pages that have been looked at closely, ready to be moved or evicted in one step. */
+struct mh_parcel_item {
+    struct mh_process *process;
+    uint64_t page; /* in the process's address space */
+    uint32_t pages;
+    int node; /* to move it to */
+    bool is_shared;
+    bool is_swap_backed;
+};
+
+struct mh_parcel {
+    MH_ARRAY(struct mh_parcel_item) items;
+    uint64_t bytes;
+};
+
+/* Brings together the items that one system call can take. */
+void mh_parcel_sort(struct mh_parcel *parcel);
+/* How many items from `first` on are such a batch. */
+size_t mh_parcel_batch(const struct mh_parcel *parcel, size_t first);

@@ -1,0 +1,98 @@
+/* A task set: one process, or processes that share memory. It is the unit of placement. */
+#pragma once
+#include "memherd/base/topology.h"
+#include "memherd/model/split.h"
+
+/* One sampled page that could be moved. It stands for `spot_bytes` of the set's memory. */
+struct mh_spot {
+    struct mh_page_id at;
+    int node;
+    bool is_hot; /* true of every page where use cannot be measured */
+};
+
+enum mh_role {
+    MH_ROLE_NONE,   /* left alone */
+    MH_ROLE_FOLLOW, /* its pages follow its threads */
+    MH_ROLE_STEER,  /* memherd chooses its nodes */
+};
+
+/* Retries that come ever more rarely. */
+struct mh_backoff {
+    uint64_t next_at_usec;
+    unsigned failures;
+};
+
+/* What the policy has decided about a set, and remembers from cycle to cycle. */
+struct mh_placement {
+    enum mh_role role;
+    struct mh_idset home;    /* the nodes that its threads run on; empty until it has one */
+    struct mh_idset targets; /* the nodes that its hot memory belongs on */
+    const char *reason;
+    uint64_t calm_until_usec; /* until then the home changes only if it must */
+    struct mh_idset verdict;  /* another home that it has been given on the last `verdict_cycles` */
+    unsigned verdict_cycles;
+
+    double demand_cpus;
+    double peak_cpus;
+    uint64_t starved_until_usec; /* it was short of CPUs while others idled: until then it gets all it asks */
+    unsigned astray_cycles;      /* for which an unconfined set has run outside its home */
+    bool is_confined;
+
+    struct mh_backoff move;
+    bool is_moving; /* the last pass over its memory was cut short, or found much to move */
+    bool lacks_room;
+    struct mh_page_id move_cursor;
+
+    struct mh_split split;
+    struct mh_split candidate; /* from the last trace; it takes two that agree */
+    struct mh_backoff trace;
+    uint64_t split_at_usec;
+    bool trace_is_refused; /* by the kernel */
+};
+
+struct mh_set {
+    MH_ARRAY(struct mh_process *) processes; /* the oldest first */
+    struct mh_idset memory_nodes;            /* those that every process may take memory from */
+    uint64_t resident_bytes;
+    uint64_t policy_bytes;    /* under a memory policy that someone set */
+    uint64_t *anchored_bytes; /* by node: hugetlb, pinned for a device, or bound by a policy */
+    bool is_measured;
+
+    MH_ARRAY(struct mh_spot) spots;
+    uint64_t spot_bytes;
+    uint64_t hot_folios; /* how many faults a write to all of its hot memory would take */
+
+    bool is_vm;
+    int vcpu_count;
+    struct mh_split guest; /* a team for each NUMA node of a QEMU guest that has several */
+
+    uint64_t trace_stall_usec; /* how long a trace would hold up its largest process */
+    bool is_traced;            /* a trace is under way */
+    bool has_touches;          /* one has just ended */
+    struct mh_touches touches;
+
+    struct mh_placement placement;
+};
+
+/* `thread` is declared as a pointer to each thread of the set, and `process_slot` to its process's place
+ * in the list. */
+#define MH_EACH_THREAD(thread, set)         \
+    MH_EACH(process_slot, (set)->processes) \
+        MH_EACH(thread, (*process_slot)->threads)
+
+void mh_placement_clear(struct mh_placement *placement);
+void mh_set_clear(struct mh_set *set);
+
+static inline pid_t mh_set_leader(const struct mh_set *set)
+{
+    return set->processes.items[0]->pid;
+}
+
+uint64_t mh_set_hot_bytes(const struct mh_set *set);
+
+/* The node that a page now on `node` belongs on. Pages outside the targets are dealt among them. */
+int mh_set_target(const struct mh_set *set, struct mh_page_id page, int node);
+
+/* The share of the set's hot memory that lies where its threads run, weighted by their CPU time.
+ * NAN where that is unknown. */
+double mh_set_locality(const struct mh_set *set, const struct mh_topology *topology);

@@ -1,0 +1,28 @@
+/* The closer look: page by page, only where memherd is about to act. */
+#pragma once
+#include "memherd/model/plan.h"
+#include "memherd/sample/sampler.h"
+
+/* Where one action has got to in this cycle's pass over its memory. All zeroes is the start. */
+struct mh_look {
+    bool has_begun;
+    bool has_wrapped;
+    bool is_full; /* the action has been given all that it may take */
+    struct mh_page_id start;
+};
+
+/* Each call goes on with the pass until the parcel holds about `bytes`, or for a bounded stretch. At the end
+ * of the pass it sets the action's is_complete. */
+
+/* The set's hot pages that are off their targets. `room_bytes` is by node, and is used up. */
+void mh_look_for_misplaced(struct mh_sampler *sampler, struct mh_action *action, struct mh_look *look,
+                           uint64_t bytes, uint64_t *room_bytes, struct mh_parcel *parcel);
+
+/* The group's pages that have been watched, unused, for its cold age, within the action's limits. It
+ * also starts to watch others. */
+void mh_look_for_cold(struct mh_sampler *sampler, struct mh_action *action, struct mh_look *look,
+                      uint64_t bytes, struct mh_parcel *parcel);
+
+/* Starts to log which memory the set's busy threads write to; the next cycle's sample has the result.
+ * Returns 0 or a negative errno, and in *stall_usec the longest that a process was held up. */
+int mh_look_for_owners(const struct mh_sampler *sampler, struct mh_set *set, uint64_t *stall_usec);

@@ -1,0 +1,207 @@
+/* The journal's life: no setting changes before it has been saved, and it is replayed at the end. */
+#include "memherd/base/log.h"
+#include "memherd/base/replace.h"
+#include "memherd/kernel/host.h"
+#include "settings.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    NEWS_OF_SAVING = 1,
+    NEWS_OF_BALANCING,
+};
+
+void mh_actor_init(struct mh_actor *actor, const struct mh_root *root, const struct mh_cgroupfs *fs,
+                   int dir_fd)
+{
+    *actor = (struct mh_actor){ .root = root, .fs = fs, .dir_fd = dir_fd, .boot_id = mh_host_boot_id(root) };
+}
+
+void mh_actor_clear(struct mh_actor *actor)
+{
+    mh_journal_clear(&actor->journal);
+    tdestroy(actor->recent_lines, free);
+    free(actor->boot_id);
+    *actor = (struct mh_actor){ 0 };
+}
+
+int mh_actor_load_journal(struct mh_actor *actor, const char **cause)
+{
+    MH_AUTO(mh_freep) char *text = NULL;
+    int r = mh_read_text(actor->dir_fd, MH_JOURNAL_FILE, &text);
+    if (!text) {
+        *cause = strerror(-r);
+        return r == -ENOENT ? 0 : r;
+    }
+    r = mh_journal_parse(text, actor->boot_id, &actor->journal, cause);
+    if (r == -ESTALE)
+        mh_log_warn("dropping the undo journal: %s, so none of its settings is in force", *cause);
+    actor->journal.is_unsaved = r == 0 || r == -ESTALE;
+    return r == -ESTALE ? 0 : r;
+}
+
+static int save(struct mh_actor *actor)
+{
+    struct mh_journal *journal = &actor->journal;
+    if (!journal->is_unsaved)
+        return 0;
+    int r;
+    if (mh_journal_is_empty(journal)) {
+        r = unlinkat(actor->dir_fd, MH_JOURNAL_FILE, 0) < 0 && errno != ENOENT ? -errno : 0;
+    } else {
+        MH_AUTO(mh_freep) char *text = mh_journal_format(journal, actor->boot_id);
+        r = mh_replace_file(actor->dir_fd, MH_JOURNAL_FILE, text, false);
+    }
+    if (r < 0 && mh_report_is_news(actor, NEWS_OF_SAVING))
+        mh_log_warn("cannot write the undo journal: %s; no setting is changed until it can be", strerror(-r));
+    journal->is_unsaved = r < 0;
+    return r;
+}
+
+const struct mh_place_of_cgroup *mh_cgroup_index_find(const struct mh_cgroup_index *index, uint64_t id)
+{
+    return MH_FIND(index->list, &id, mh_compare_u64);
+}
+
+static int undo_balancing(struct mh_actor *actor)
+{
+    struct mh_journal *journal = &actor->journal;
+    uint64_t mode = 0;
+    int r = mh_host_read_balancing(actor->root, &mode);
+    bool is_ours = r == 0 && mode == journal->new_balancing;
+    if (is_ours)
+        r = mh_host_write_balancing(actor->root, journal->old_balancing);
+    if (r < 0)
+        return r;
+    if (is_ours)
+        mh_log_info("restore setting=kernel.numa_balancing value=%" PRIu64 " reason=undo",
+                    journal->old_balancing);
+    journal->has_balancing = false;
+    journal->is_unsaved = true;
+    return is_ours;
+}
+
+void mh_actor_set_balancing(struct mh_actor *actor, bool disable)
+{
+    struct mh_journal *journal = &actor->journal;
+    uint64_t mode = 0;
+    if (!disable && journal->has_balancing)
+        undo_balancing(actor);
+    /* If someone has switched it on again since, that stands. */
+    if (!disable || journal->has_balancing || mh_host_read_balancing(actor->root, &mode) < 0 ||
+        !(mode & MH_BALANCING_NORMAL))
+        return;
+
+    journal->old_balancing = mode;
+    journal->new_balancing = mode & ~MH_BALANCING_NORMAL;
+    journal->has_balancing = journal->is_unsaved = true;
+    int r = save(actor);
+    if (r == 0)
+        r = mh_host_write_balancing(actor->root, journal->new_balancing);
+    if (r == 0) {
+        mh_log_info("set setting=kernel.numa_balancing value=%" PRIu64 " reason=kernel_balancing_disable",
+                    journal->new_balancing);
+        return;
+    }
+    journal->has_balancing = false;
+    journal->is_unsaved = true;
+    if (mh_report_is_news(actor, NEWS_OF_BALANCING))
+        mh_log_warn("cannot switch kernel balancing off: %s", strerror(-r));
+}
+
+static int add_to_index(const char *path, uint64_t id, void *context)
+{
+    struct mh_cgroup_index *index = context;
+    MH_PUSH(index->list, (struct mh_place_of_cgroup){ .id = id, .path = mh_strdup(path), .index = -1 });
+    return 0;
+}
+
+/* Returns whether the record is done with. */
+static bool tally_undo(int result, size_t *count, int *error)
+{
+    if (result < 0)
+        *error = result;
+    else
+        *count += (size_t)result;
+    return result >= 0;
+}
+
+int mh_actor_undo_all(struct mh_actor *actor, size_t *count)
+{
+    struct mh_journal *journal = &actor->journal;
+    struct mh_cgroup_index index = { 0 };
+    *count = 0;
+    int error = mh_journal_is_empty(journal) ? 0 : mh_cgroupfs_walk(actor->fs, add_to_index, &index);
+    bool knows_cgroups = error == 0;
+    MH_SORT(index.list, mh_compare_u64);
+
+    size_t kept = 0;
+    MH_EACH(record, journal->affinities) {
+        const struct mh_place_of_cgroup *cgroup = mh_cgroup_index_find(&index, record->cgroup_id);
+        int r = mh_affinity_undo(actor, record, cgroup);
+        mh_report_undo(cgroup, "affinity", r, "undo");
+        if (tally_undo(r, count, &error) && knows_cgroups)
+            MH_CLEAR(record->threads);
+        else
+            journal->affinities.items[kept++] = *record;
+    }
+    journal->affinities.count = kept;
+
+    kept = 0;
+    MH_EACH(record, journal->protections) {
+        const struct mh_place_of_cgroup *cgroup = mh_cgroup_index_find(&index, record->cgroup_id);
+        if (!tally_undo(mh_protection_undo(actor, record, cgroup), count, &error) || !knows_cgroups)
+            journal->protections.items[kept++] = *record;
+    }
+    journal->protections.count = kept;
+    if (journal->has_balancing)
+        tally_undo(undo_balancing(actor), count, &error);
+
+    MH_EACH(cgroup, index.list)
+        mh_freep(&cgroup->path);
+    MH_CLEAR(index.list);
+    journal->is_unsaved = true;
+    int r = save(actor);
+    return error ? error : r;
+}
+
+void mh_actor_claim(struct mh_actor *actor, struct mh_model *model, uint64_t started_ticks)
+{
+    struct mh_cgroup_index index = { 0 };
+    for (size_t i = 0; i < model->cgroups.count; i++)
+        MH_PUSH(index.list, (struct mh_place_of_cgroup){ model->cgroups.items[i].id,
+                                                         model->cgroups.items[i].path, (int)i });
+    MH_SORT(index.list, mh_compare_u64);
+    mh_affinity_claim(actor, model, &index);
+    mh_protection_claim(actor, model, &index);
+    MH_CLEAR(index.list);
+    actor->claimed_ticks = started_ticks;
+}
+
+void mh_actor_apply_settings(struct mh_actor *actor, const struct mh_model *model, struct mh_plan *plan)
+{
+    MH_EACH(action, plan->actions) {
+        if (action->kind == MH_ACTION_CONFINE && !action->dry_run)
+            mh_affinity_record(actor, model, action);
+        else if (action->kind == MH_ACTION_PROTECT && !action->dry_run)
+            mh_protection_record(actor, model, action);
+    }
+    int error = save(actor);
+
+    MH_EACH(action, plan->actions) {
+        bool is_affinity = action->kind == MH_ACTION_CONFINE || action->kind == MH_ACTION_RELEASE;
+        if (action->dry_run || (!is_affinity && action->kind != MH_ACTION_PROTECT))
+            continue;
+        if (error && action->kind != MH_ACTION_RELEASE)
+            action->error = error;
+        else if (is_affinity)
+            mh_affinity_apply(actor, action);
+        else
+            mh_protection_apply(actor, model, action);
+    }
+}

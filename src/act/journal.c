@@ -1,0 +1,158 @@
+#include "memherd/act/journal.h"
+#include "memherd/base/json.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+
+#define FORMAT_NAME "memherd undo journal"
+#define WHOLE_CPUSET "all"
+
+static const char *const kind_names[MH_PROTECTIONS] = { [MH_MEMORY_MIN] = "min", [MH_MEMORY_LOW] = "low" };
+
+static void set_mask(struct json_object *object, const char *key, const struct mh_idset *mask)
+{
+    MH_AUTO(mh_freep) char *list = mh_idset_format(mask);
+    mh_json_set_text(object, key, mh_idset_count(mask) == MH_MAX_CPUS ? WHOLE_CPUSET : list);
+}
+
+static void format_affinity(const struct mh_affinity_record *record, struct json_object *object)
+{
+    mh_json_set_u64(object, "cgroup_id", record->cgroup_id);
+    mh_json_set_u64(object, "group_id", record->group_id);
+    set_mask(object, "old", &record->old_mask);
+    set_mask(object, "new", &record->new_mask);
+    mh_json_set_u64(object, "since_ticks", record->since_ticks);
+    struct json_object *threads = mh_json_set_array(object, "threads");
+    MH_EACH(thread, record->threads) {
+        struct json_object *entry = mh_json_append_object(threads);
+        mh_json_set_int(entry, "tid", thread->tid);
+        mh_json_set_u64(entry, "start_ticks", thread->start_ticks);
+    }
+}
+
+char *mh_journal_format(const struct mh_journal *journal, const char *boot_id)
+{
+    MH_AUTO(mh_json_freep) struct json_object *json = mh_json_new();
+    mh_json_set_text(json, "format", FORMAT_NAME);
+    mh_json_set_int(json, "version", MH_JOURNAL_VERSION);
+    mh_json_set_text(json, "boot_id", boot_id);
+
+    struct json_object *affinities = mh_json_set_array(json, "affinity");
+    MH_EACH(record, journal->affinities)
+        format_affinity(record, mh_json_append_object(affinities));
+
+    struct json_object *protections = mh_json_set_array(json, "protection");
+    MH_EACH(record, journal->protections) {
+        struct json_object *object = mh_json_append_object(protections);
+        mh_json_set_u64(object, "cgroup_id", record->cgroup_id);
+        mh_json_set_text(object, "kind", kind_names[record->kind]);
+        mh_json_set_u64(object, "old", record->old_bytes);
+        mh_json_set_u64(object, "previous", record->previous_bytes);
+        mh_json_set_u64(object, "new", record->new_bytes);
+    }
+
+    if (journal->has_balancing) {
+        struct json_object *object = mh_json_set_object(json, "kernel_balancing");
+        mh_json_set_u64(object, "old", journal->old_balancing);
+        mh_json_set_u64(object, "new", journal->new_balancing);
+    }
+    return mh_json_format(json);
+}
+
+static bool get_mask(struct json_object *object, const char *key, struct mh_idset *mask)
+{
+    const char *list = mh_json_get_text(object, key);
+    if (list && !strcmp(list, WHOLE_CPUSET))
+        mh_idset_fill(mask);
+    else if (!list || mh_idset_parse(list, mask) < 0)
+        return false;
+    return !mh_idset_is_empty(mask);
+}
+
+static bool parse_affinity(struct json_object *object, struct mh_affinity_record *record)
+{
+    struct json_object *threads = mh_json_get(object, "threads");
+    for (size_t i = 0; i < mh_json_length(threads); i++) {
+        uint64_t tid = 0;
+        uint64_t start_ticks = 0;
+        if (!mh_json_get_u64(mh_json_at(threads, i), "tid", &tid) || !tid || tid > INT_MAX ||
+            !mh_json_get_u64(mh_json_at(threads, i), "start_ticks", &start_ticks))
+            return false;
+        MH_PUSH(record->threads, (struct mh_task_id){ (pid_t)tid, start_ticks });
+    }
+    return threads && mh_json_get_u64(object, "cgroup_id", &record->cgroup_id) &&
+           mh_json_get_u64(object, "group_id", &record->group_id) &&
+           get_mask(object, "old", &record->old_mask) && get_mask(object, "new", &record->new_mask) &&
+           mh_json_get_u64(object, "since_ticks", &record->since_ticks);
+}
+
+static bool parse_protection(struct json_object *object, struct mh_protection_record *record)
+{
+    const char *kind = mh_json_get_text(object, "kind");
+    while (kind && record->kind < MH_PROTECTIONS && strcmp(kind, kind_names[record->kind]) != 0)
+        record->kind++;
+    return kind && record->kind < MH_PROTECTIONS &&
+           mh_json_get_u64(object, "cgroup_id", &record->cgroup_id) &&
+           mh_json_get_u64(object, "old", &record->old_bytes) &&
+           mh_json_get_u64(object, "previous", &record->previous_bytes) &&
+           mh_json_get_u64(object, "new", &record->new_bytes);
+}
+
+static bool parse_records(struct json_object *json, struct mh_journal *journal)
+{
+    struct json_object *affinities = mh_json_get(json, "affinity");
+    struct json_object *protections = mh_json_get(json, "protection");
+    struct json_object *balancing = mh_json_get(json, "kernel_balancing");
+    bool is_whole = affinities && protections;
+    for (size_t i = 0; is_whole && i < mh_json_length(affinities); i++) {
+        MH_PUSH(journal->affinities, (struct mh_affinity_record){ 0 });
+        is_whole = parse_affinity(mh_json_at(affinities, i), MH_LAST(journal->affinities));
+    }
+    for (size_t i = 0; is_whole && i < mh_json_length(protections); i++) {
+        MH_PUSH(journal->protections, (struct mh_protection_record){ 0 });
+        is_whole = parse_protection(mh_json_at(protections, i), MH_LAST(journal->protections));
+    }
+    journal->has_balancing = balancing;
+    return is_whole && (!balancing || (mh_json_get_u64(balancing, "old", &journal->old_balancing) &&
+                                       mh_json_get_u64(balancing, "new", &journal->new_balancing)));
+}
+
+int mh_journal_parse(const char *text, const char *boot_id, struct mh_journal *journal, const char **cause)
+{
+    MH_AUTO(mh_json_freep) struct json_object *json = mh_json_parse(text);
+    const char *format = mh_json_get_text(json, "format");
+    const char *its_boot_id = mh_json_get_text(json, "boot_id");
+    uint64_t version = 0;
+    *cause = "it is cut short, or is not a memherd journal";
+    if (!format || strcmp(format, FORMAT_NAME) != 0 || !mh_json_get_u64(json, "version", &version) ||
+        !version)
+        return -EBADMSG;
+    if (version > MH_JOURNAL_VERSION) {
+        *cause = "a newer memherd wrote it";
+        return -EPROTONOSUPPORT;
+    }
+    if (its_boot_id && strcmp(its_boot_id, boot_id) != 0) {
+        *cause = "it is from another boot";
+        return -ESTALE;
+    }
+    if (its_boot_id && parse_records(json, journal))
+        return 0;
+    mh_journal_clear(journal);
+    *cause = "one of its records is damaged";
+    return -EBADMSG;
+}
+
+bool mh_journal_is_empty(const struct mh_journal *journal)
+{
+    return !journal->affinities.count && !journal->protections.count && !journal->has_balancing;
+}
+
+void mh_journal_clear(struct mh_journal *journal)
+{
+    MH_EACH(record, journal->affinities)
+        MH_CLEAR(record->threads);
+    MH_CLEAR(journal->affinities);
+    MH_CLEAR(journal->protections);
+    *journal = (struct mh_journal){ 0 };
+}

@@ -1,0 +1,135 @@
+/* Moving and reclaiming memory. What was achieved is measured, never assumed. */
+#include "memherd/kernel/pages.h"
+#include "memherd/act/actor.h"
+#include "memherd/base/clock.h"
+#include "memherd/kernel/host.h"
+#include "memherd/kernel/memcg.h"
+#include "memherd/kernel/pagemap.h"
+
+#include <errno.h>
+
+/* Each call drains every CPU's page lists, so fewer is slower; more holds the job up for longer. */
+#define FOLIOS_A_CALL 4096
+#define PAGEMAP_SPAN 512
+
+/* The process has gone, has run another program, or has been given a narrower cpuset. */
+static bool is_routine(int error)
+{
+    return error == -ESRCH || error == -EINVAL || error == -EACCES || error == -EINTR;
+}
+
+static void move_batch(const struct mh_actor *actor, const struct mh_model *model, struct mh_action *action,
+                       const struct mh_parcel_item *items, size_t count)
+{
+    const struct mh_process *process = items->process;
+    if (!mh_task_is_same(actor->root, process->pid, process->start_ticks))
+        return;
+    MH_AUTO(mh_freep) void **addresses = MH_NEW(void *, count);
+    MH_AUTO(mh_freep) int *statuses = MH_NEW(int, count);
+    for (size_t i = 0; i < count; i++)
+        addresses[i] = mh_address(items[i].page * model->page_bytes);
+
+    int node_id = model->topology.nodes[items->node].id;
+    int r = mh_pages_move(process->live_tid, count, addresses, node_id, items->is_shared, statuses);
+    if (r == -ENOMEM)
+        action->lacks_room = action->is_complete = true;
+    else if (r < 0 && !is_routine(r))
+        action->error = r;
+    for (size_t i = 0; i < count; i++)
+        action->done_bytes += statuses[i] == node_id ? items[i].pages * model->page_bytes : 0;
+}
+
+void mh_actor_move(const struct mh_actor *actor, const struct mh_model *model, struct mh_action *action,
+                   struct mh_parcel *parcel)
+{
+    mh_parcel_sort(parcel);
+    for (size_t first = 0, count; first < parcel->items.count; first += count) {
+        count = mh_parcel_batch(parcel, first);
+        count = MH_MIN(count, FOLIOS_A_CALL);
+        move_batch(actor, model, action, &parcel->items.items[first], count);
+    }
+    action->asked_bytes += parcel->bytes;
+    parcel->items.count = parcel->bytes = 0;
+}
+
+static void count_evicted(const struct mh_actor *actor, struct mh_model *model, struct mh_action *action,
+                          const struct mh_parcel_item *items, size_t count)
+{
+    MH_AUTO(mh_close_fd) int fd = mh_pagemap_open(actor->root, items->process->live_tid);
+    uint64_t entries[PAGEMAP_SPAN];
+    uint64_t first_page = 0;
+    uint64_t evicted_bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!i || items[i].page - first_page >= PAGEMAP_SPAN) {
+            first_page = items[i].page / PAGEMAP_SPAN * PAGEMAP_SPAN;
+            if (mh_pagemap_read(fd, first_page, PAGEMAP_SPAN, entries) < 0)
+                break;
+        }
+        uint64_t bytes =
+            entries[items[i].page - first_page] & MH_PAGEMAP_PRESENT ? 0 : items[i].pages * model->page_bytes;
+        evicted_bytes += bytes;
+        action->swapped_bytes += items[i].is_swap_backed ? bytes : 0;
+    }
+    action->done_bytes += evicted_bytes;
+    mh_model_spend_spare(model, items->process->cgroup, evicted_bytes);
+    if (evicted_bytes)
+        items->process->evicted_at_usec = mh_now_usec();
+}
+
+static void evict_batch(const struct mh_actor *actor, struct mh_model *model, struct mh_action *action,
+                        const struct mh_parcel_item *items, size_t count)
+{
+    MH_AUTO(mh_freep) struct iovec *ranges = MH_NEW(struct iovec, count);
+    size_t range_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!i || items[i].page != items[i - 1].page + items[i - 1].pages)
+            ranges[range_count++].iov_base = mh_address(items[i].page * model->page_bytes);
+        ranges[range_count - 1].iov_len += items[i].pages * model->page_bytes;
+    }
+
+    MH_AUTO(mh_close_fd)
+    int pidfd = mh_task_open_pidfd(actor->root, items->process->pid, items->process->start_ticks);
+    int r = pidfd < 0 ? pidfd : mh_pages_evict(pidfd, ranges, range_count);
+    if (r == 0)
+        count_evicted(actor, model, action, items, count);
+    else if (r != -ESRCH && r != -EINTR)
+        action->error = r;
+}
+
+void mh_actor_evict(const struct mh_actor *actor, struct mh_model *model, struct mh_action *action,
+                    struct mh_parcel *parcel)
+{
+    uint64_t compressed_bytes = mh_host_compressed_bytes(actor->root);
+    mh_parcel_sort(parcel);
+    for (size_t first = 0, count; first < parcel->items.count; first += count) {
+        count = mh_parcel_batch(parcel, first);
+        evict_batch(actor, model, action, &parcel->items.items[first], count);
+    }
+    action->compressed_bytes += mh_excess(mh_host_compressed_bytes(actor->root), compressed_bytes);
+    action->asked_bytes += parcel->bytes;
+    parcel->items.count = parcel->bytes = 0;
+}
+
+void mh_actor_trim(const struct mh_actor *actor, struct mh_model *model, struct mh_action *action,
+                   uint64_t bytes)
+{
+    const struct mh_cgroup *cgroup = &model->cgroups.items[action->cgroup];
+    MH_AUTO(mh_close_fd) int fd = mh_cgroup_open(actor->fs, cgroup->path, cgroup->id);
+    struct mh_memory_counters before = { 0 };
+    struct mh_memory_counters after = { 0 };
+    action->asked_bytes += bytes;
+    if (fd < 0 || mh_memcg_read_counters(fd, &before) < 0)
+        return;
+    uint64_t compressed_bytes = mh_host_compressed_bytes(actor->root);
+    int r = mh_memcg_reclaim(fd, bytes, action->memory_kind);
+    if (mh_memcg_read_counters(fd, &after) < 0)
+        return;
+
+    uint64_t taken_bytes = mh_excess(before.charged_bytes, after.charged_bytes);
+    action->error = r;
+    action->done_bytes += taken_bytes;
+    action->swapped_bytes += mh_excess(after.swapped_bytes, before.swapped_bytes);
+    action->compressed_bytes += mh_excess(mh_host_compressed_bytes(actor->root), compressed_bytes);
+    action->is_complete |= taken_bytes < bytes / 4;
+    mh_model_spend_spare(model, action->cgroup, taken_bytes);
+}

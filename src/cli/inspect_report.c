@@ -1,0 +1,117 @@
+#include "inspect_report.h"
+#include "memherd/base/json.h"
+#include "memherd/base/units.h"
+#include "memherd/cli/table.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+static void borrow_figure(struct json_object *result, struct json_object *group, const char *key)
+{
+    struct json_object *nodes = mh_json_get(result, "nodes");
+    uint64_t total_bytes = 0;
+    bool is_known = true;
+    for (size_t i = 0; i < mh_json_length(nodes); i++) {
+        struct json_object *its_node = mh_json_at(mh_json_get(group, "nodes"), i);
+        uint64_t part_bytes = 0;
+        uint64_t whole_bytes = 0;
+        uint64_t resident_bytes = 0;
+        is_known &= mh_json_get_u64(its_node, key, &part_bytes) &&
+                    mh_json_get_u64(its_node, "resident_bytes", &whole_bytes);
+        mh_json_get_u64(mh_json_at(nodes, i), "resident_bytes", &resident_bytes);
+        uint64_t bytes = mh_scale(part_bytes, MH_MIN(mh_share(resident_bytes, whole_bytes), 1));
+        mh_json_set_figure(mh_json_at(nodes, i), key, is_known, bytes);
+        total_bytes += bytes;
+    }
+    mh_json_set_figure(result, key, is_known, total_bytes);
+}
+
+void mh_inspect_borrow(struct json_object *result, struct json_object *group)
+{
+    borrow_figure(result, group, "hot_bytes");
+    borrow_figure(result, group, "cold_bytes");
+    double locality = NAN;
+    mh_json_get_double(group, "locality", &locality);
+    mh_json_set_double(result, "locality", locality);
+    mh_json_set_text(result, "cold_source", mh_json_get_text(group, "cold_source"));
+    MH_AUTO(mh_freep)
+    char *note = mh_format("hot, cold and locality come from the running daemon's figures for %s",
+                           mh_json_get_text(group, "cgroup"));
+    mh_json_set_text(result, "note", note);
+}
+
+void mh_inspect_add_gains(struct json_object *result)
+{
+    uint64_t hot_bytes = 0;
+    double locality = 0;
+    bool is_known =
+        mh_json_get_u64(result, "hot_bytes", &hot_bytes) && mh_json_get_double(result, "locality", &locality);
+    mh_json_set_figure(result, "misplaced_hot_bytes", is_known, mh_scale(hot_bytes, 1 - locality));
+}
+
+static void add_row(struct mh_table *table, struct json_object *usage)
+{
+    static const char *const keys[] = { "resident_bytes", "hot_bytes", "cold_bytes" };
+    for (size_t i = 0; i < MH_COUNT(keys); i++) {
+        uint64_t bytes = 0;
+        bool is_known = mh_json_get_u64(usage, keys[i], &bytes);
+        mh_table_size(table, is_known, bytes);
+    }
+}
+
+static void print_gains(struct json_object *result)
+{
+    uint64_t bytes = 0;
+    double locality = 0;
+    if (mh_json_get_u64(result, "misplaced_hot_bytes", &bytes) &&
+        mh_json_get_double(result, "locality", &locality)) {
+        MH_AUTO(mh_freep) char *size = mh_format_size(bytes);
+        printf("Place:   %.0f%% of its hot memory is where its threads run; %s is not.\n", 100 * locality,
+               size);
+    }
+    if (mh_json_get_u64(result, "cold_bytes", &bytes)) {
+        MH_AUTO(mh_freep) char *size = mh_format_size(bytes);
+        printf("Reclaim: %s went unused, and could be given back.\n", size);
+    }
+    if (mh_json_get_u64(result, "hot_bytes", &bytes)) {
+        MH_AUTO(mh_freep) char *size = mh_format_size(bytes);
+        printf("Protect: its working set is about %s.\n", size);
+    }
+}
+
+void mh_inspect_print(struct json_object *result)
+{
+    static const struct mh_column columns[] = {
+        { "NODE", MH_COLUMN_TEXT },
+        { "RESIDENT", MH_COLUMN_FIGURE },
+        { "HOT", MH_COLUMN_FIGURE },
+        { "COLD", MH_COLUMN_FIGURE },
+    };
+    uint64_t number = 0;
+    if (mh_json_get_u64(result, "pid", &number))
+        printf("Process %" PRIu64, number);
+    else
+        printf("Cgroup %s", mh_json_get_text(result, "cgroup"));
+    if (mh_json_get_u64(result, "seconds", &number))
+        printf(", watched for %" PRIu64 " s", number);
+    puts("\n");
+
+    MH_AUTO(mh_table_freep) struct mh_table *table = mh_table_new(columns, MH_COUNT(columns));
+    struct json_object *nodes = mh_json_get(result, "nodes");
+    for (size_t i = 0; i < mh_json_length(nodes); i++) {
+        mh_json_get_u64(mh_json_at(nodes, i), "id", &number);
+        mh_table_cell(table, "%" PRIu64, number);
+        add_row(table, mh_json_at(nodes, i));
+    }
+    mh_table_cell(table, "all");
+    add_row(table, result);
+    mh_table_print(table);
+
+    putchar('\n');
+    print_gains(result);
+    const char *note = mh_json_get_text(result, "note");
+    if (note)
+        printf("%s%s.\n",
+               mh_json_get_text(result, "cold_source") ? "Note: " : "Hot and cold are not measured: ", note);
+}

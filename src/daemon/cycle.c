@@ -1,0 +1,183 @@
+/* The worker's loop: discover, sample, plan, act, publish. */
+#include "herd.h"
+#include "memherd/base/clock.h"
+#include "memherd/base/log.h"
+#include "memherd/base/text.h"
+#include "memherd/policy/policy.h"
+#include "memherd/sample/look.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+
+/* The sample's share of the CPU budget. What it leaves goes to the closer look. */
+#define SAMPLE_SHARE 0.6
+/* How much of the budget can be saved up. */
+#define BURST_SECONDS 5.0
+#define RETRY_CHOICES_USEC (60 * MH_SEC)
+
+struct chooser {
+    const struct mh_herd *herd;
+    struct mh_group_settings settings;
+};
+
+static struct mh_choice choose(const char *path, bool below_opt_out, void *context)
+{
+    struct chooser *chooser = context;
+    const struct mh_herd *herd = chooser->herd;
+    MH_AUTO(mh_freep) char *attribute = NULL;
+    mh_cgroup_read_attribute(&herd->fs, path, &attribute);
+    struct mh_match match = mh_config_match(herd->config, path, attribute);
+    if (match.kind != MH_MATCH_MANAGED || (below_opt_out && !match.chosen))
+        return (struct mh_choice){ .opted_out = match.kind == MH_MATCH_OPTED_OUT };
+    chooser->settings = *match.settings;
+    chooser->settings.dry_run |= herd->dry_run;
+    return (struct mh_choice){ .section = match.section, .settings = &chooser->settings };
+}
+
+static void reload_if_asked(struct mh_herd *herd)
+{
+    bool may_retry =
+        !herd->reload_failed_at_usec || mh_now_usec() - herd->reload_failed_at_usec >= RETRY_CHOICES_USEC;
+    if (!atomic_exchange(&herd->must_reload, false) &&
+        !(may_retry && mh_config_choices_changed(herd->config)))
+        return;
+
+    struct mh_config *fresh = NULL;
+    MH_AUTO(mh_freep) char *error = NULL;
+    if (mh_config_load(herd->config_path, &fresh, &error) < 0) {
+        mh_log_error("%s; keeping the old settings", error);
+        herd->reload_failed_at_usec = mh_now_usec();
+        return;
+    }
+    mh_config_free(herd->config);
+    herd->config = fresh;
+    herd->reload_failed_at_usec = 0;
+    MH_AUTO(mh_freep) char *path = mh_text_field(mh_config_path(fresh));
+    mh_log_info("reload config=%s", path);
+}
+
+static double budget_usec_a_second(const struct mh_herd *herd)
+{
+    return mh_config_daemon(herd->config)->cpu_budget_pct / 100 * (double)MH_SEC;
+}
+
+static void refill_budget(struct mh_herd *herd)
+{
+    double rate = budget_usec_a_second(herd);
+    double seconds = MH_MAX(BURST_SECONDS, mh_share(mh_config_daemon(herd->config)->interval_usec, MH_SEC));
+    uint64_t now_usec = mh_now_usec();
+    herd->look_allowance.level +=
+        mh_bucket_fill(&herd->sample_allowance, now_usec, SAMPLE_SHARE * rate, SAMPLE_SHARE * rate * seconds);
+    mh_bucket_fill(&herd->look_allowance, now_usec, (1 - SAMPLE_SHARE) * rate,
+                   (1 - SAMPLE_SHARE) * rate * seconds);
+}
+
+/* Takes the text. Logs it once for as long as it lasts. */
+static void note_error(struct mh_herd *herd, char *error)
+{
+    if (error && (!herd->last_error || strcmp(error, herd->last_error) != 0))
+        mh_log_warn("%s; doing nothing until that passes", error);
+    free(herd->last_error);
+    herd->last_error = error;
+}
+
+/* Returns whether the model can be trusted. */
+static bool sample(struct mh_herd *herd, uint64_t cpu_deadline_usec, bool *is_cut_short)
+{
+    struct mh_sampler *sampler = &herd->sampler;
+    uint64_t started_ticks = mh_boot_ticks();
+    sampler->model.settings = *mh_config_daemon(herd->config);
+    char *error = NULL;
+    int r = mh_sample_host(sampler, &error);
+    if (r == 0) {
+        r = mh_sample_groups(sampler, choose, &(struct chooser){ .herd = herd });
+        error = r < 0 ? mh_format("cannot list the cgroups: %s", strerror(-r)) : NULL;
+    }
+    note_error(herd, error);
+    if (r < 0)
+        return false;
+    mh_actor_claim(&herd->actor, &sampler->model, started_ticks);
+    *is_cut_short = !mh_sample_memory(sampler, cpu_deadline_usec);
+    return true;
+}
+
+static void start_traces(struct mh_herd *herd, struct mh_plan *plan)
+{
+    MH_EACH(action, plan->actions)
+        if (action->kind == MH_ACTION_TRACE && !action->dry_run)
+            action->error = mh_look_for_owners(&herd->sampler, action->set, &action->stall_usec);
+}
+
+static void run_cycle(struct mh_herd *herd)
+{
+    struct mh_model *model = &herd->sampler.model;
+    const struct mh_daemon_settings *settings = mh_config_daemon(herd->config);
+    uint64_t started_usec = mh_cpu_usec();
+    if (!herd->dry_run)
+        mh_actor_set_balancing(&herd->actor, settings->disable_kernel_balancing);
+
+    MH_AUTO(mh_plan_clear) struct mh_plan plan = { 0 };
+    bool is_cut_short = false;
+    if (sample(herd, started_usec + mh_scale(1, herd->sample_allowance.level), &is_cut_short)) {
+        mh_policy_decide(model, &plan);
+        mh_actor_apply_settings(&herd->actor, model, &plan);
+        start_traces(herd, &plan);
+    }
+
+    uint64_t acting_usec = mh_cpu_usec();
+    uint64_t deadline_usec =
+        MH_MAX(model->now_usec + settings->interval_usec, mh_now_usec() + settings->interval_usec / 4);
+    if (herd->look_allowance.level > 0)
+        mh_herd_stream(herd, &plan, deadline_usec);
+    acting_usec = mh_cpu_usec() - acting_usec;
+
+    MH_EACH(action, plan.actions) {
+        mh_actor_report(&herd->actor, model, action);
+        mh_policy_review(model, action);
+    }
+    if (is_cut_short || herd->look_allowance.level <= 0 || herd->sample_allowance.level <= 0)
+        herd->budget_limited_until_usec = model->now_usec + 4 * settings->interval_usec;
+    mh_herd_report_lacks(herd);
+    mh_herd_publish(herd);
+
+    uint64_t sampling_usec = mh_cpu_usec() - started_usec - acting_usec;
+    herd->sample_allowance.level -= (double)sampling_usec;
+    mh_log_debug("cycle groups=%zu actions=%zu sampling_usec=%llu acting_usec=%llu", model->groups.count,
+                 plan.actions.count, (unsigned long long)sampling_usec, (unsigned long long)acting_usec);
+}
+
+void mh_herd_sleep(const struct mh_herd *herd, uint64_t until_usec)
+{
+    uint64_t usec = mh_excess(until_usec, mh_now_usec());
+    if (!usec || herd->must_stop || herd->must_reload)
+        return;
+    struct pollfd wake = { .fd = herd->wake_fd, .events = POLLIN };
+    struct timespec timeout = { .tv_sec = (time_t)(usec / MH_SEC), .tv_nsec = (long)(usec % MH_SEC * 1000) };
+    eventfd_t count;
+    if (ppoll(&wake, 1, &timeout, NULL) > 0)
+        eventfd_read(herd->wake_fd, &count);
+}
+
+void mh_herd_work(struct mh_herd *herd)
+{
+    uint64_t last_usec = 0;
+    while (!herd->must_stop) {
+        reload_if_asked(herd);
+        refill_budget(herd);
+        /* A cycle that overdrew the budget is paid for before the next begins. */
+        uint64_t now_usec = mh_now_usec();
+        uint64_t paid_usec = now_usec + mh_scale(MH_SEC, -herd->sample_allowance.level /
+                                                             (SAMPLE_SHARE * budget_usec_a_second(herd)));
+        uint64_t due_usec = last_usec ? last_usec + mh_config_daemon(herd->config)->interval_usec : 0;
+        if (paid_usec > MH_MAX(due_usec, now_usec))
+            herd->budget_limited_until_usec = paid_usec + mh_config_daemon(herd->config)->interval_usec;
+        if (MH_MAX(due_usec, paid_usec) > now_usec) {
+            mh_herd_sleep(herd, MH_MAX(due_usec, paid_usec));
+            continue;
+        }
+        last_usec = now_usec;
+        run_cycle(herd);
+    }
+}

@@ -1,0 +1,236 @@
+/* Start-up and shut-down. The main thread answers signals and the watchdog; all that can block runs on the
+ * worker. */
+#include "memherd/daemon/daemon.h"
+#include "herd.h"
+#include "memherd/base/log.h"
+#include "memherd/base/text.h"
+#include "memherd/daemon/rundir.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <systemd/sd-daemon.h>
+#include <systemd/sd-event.h>
+#include <unistd.h>
+
+/* Sent to the worker to break it out of a blocked write to memory.reclaim. */
+#define INTERRUPT_SIGNAL SIGURG
+
+struct loop {
+    struct mh_herd *herd;
+    pthread_t worker;
+    int done_fd; /* an eventfd, signalled when the worker has ended */
+};
+
+static void close_herd(struct mh_herd *herd)
+{
+    mh_actor_clear(&herd->actor);
+    mh_sampler_close(&herd->sampler);
+    mh_config_free(herd->config);
+    mh_cgroupfs_close(&herd->fs);
+    mh_root_close(&herd->root);
+    mh_close_fd(&herd->wake_fd);
+    mh_close_fd(&herd->dir_fd);
+    mh_close_fd(&herd->lock_fd);
+    free(herd->last_error);
+}
+
+static int open_host(struct mh_herd *herd, const char *command)
+{
+    if (geteuid() != 0) {
+        mh_log_error("%s needs root, as it reads and changes other processes' memory and settings: use sudo",
+                     command);
+        return -EPERM;
+    }
+    int r = mh_root_open("/", &herd->root);
+    if (r == 0)
+        r = mh_cgroupfs_open(&herd->root, &herd->fs);
+    if (r == -ENOMEDIUM)
+        mh_log_error(
+            "this host has no cgroup v2: boot with systemd.unified_cgroup_hierarchy=1, or mount cgroup2");
+    else if (r < 0)
+        mh_log_error("cannot open the cgroup v2 tree: %s", strerror(-r));
+    if (r < 0)
+        return r;
+
+    r = mh_rundir_lock(&herd->dir_fd, &herd->lock_fd);
+    if (r == -EBUSY)
+        mh_log_error("another memherd is already running and holds the lock in %s: stop it first",
+                     mh_rundir_path());
+    else if (r < 0)
+        mh_log_error("cannot lock %s: %s", mh_rundir_path(), strerror(-r));
+    if (r < 0)
+        return r;
+    mh_actor_init(&herd->actor, &herd->root, &herd->fs, herd->dir_fd);
+    return 0;
+}
+
+static int undo(struct mh_herd *herd, size_t *count)
+{
+    int r = mh_actor_undo_all(&herd->actor, count);
+    if (r < 0)
+        mh_log_error("some settings could not be restored (%s): they stay in %s/%s for `memherd restore`",
+                     strerror(-r), mh_rundir_path(), MH_JOURNAL_FILE);
+    return r;
+}
+
+static int undo_leftovers(struct mh_herd *herd, size_t *count)
+{
+    const char *cause = NULL;
+    int r = mh_actor_load_journal(&herd->actor, &cause);
+    if (r == 0)
+        return undo(herd, count);
+    mh_log_error("%s/%s: %s. Nothing was changed. %s", mh_rundir_path(), MH_JOURNAL_FILE, cause,
+                 r == -EPROTONOSUPPORT
+                     ? "Run that version's `memherd restore` first."
+                     : "Remove it to go on; the settings that it recorded then stay as they are.");
+    return r;
+}
+
+static void *work(void *context)
+{
+    struct loop *loop = context;
+    mh_herd_work(loop->herd);
+    eventfd_write(loop->done_fd, 1);
+    return NULL;
+}
+
+static int on_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *context)
+{
+    (void)source;
+    struct loop *loop = context;
+    if (info->ssi_signo == SIGHUP) {
+        loop->herd->must_reload = true;
+    } else {
+        sd_notify(0, "STOPPING=1");
+        loop->herd->must_stop = true;
+        pthread_kill(loop->worker, INTERRUPT_SIGNAL);
+    }
+    eventfd_write(loop->herd->wake_fd, 1);
+    return 0;
+}
+
+static int on_done(sd_event_source *source, int fd, uint32_t events, void *context)
+{
+    (void)fd, (void)events, (void)context;
+    return sd_event_exit(sd_event_source_get_event(source), 0);
+}
+
+static void on_interrupt(int number)
+{
+    (void)number;
+}
+
+static const int answered_signals[] = { SIGTERM, SIGINT, SIGHUP };
+
+/* They wait for the event loop, so that none can end the daemon between a change and its undoing. */
+static void take_signals(void)
+{
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    for (size_t i = 0; i < MH_COUNT(answered_signals); i++) {
+        sigaddset(&blocked, answered_signals[i]);
+        signal(answered_signals[i], SIG_DFL);
+    }
+    pthread_sigmask(SIG_BLOCK, &blocked, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    sigaction(INTERRUPT_SIGNAL, &(struct sigaction){ .sa_handler = on_interrupt }, NULL);
+}
+
+static int serve(struct mh_herd *herd)
+{
+    MH_AUTO(mh_close_fd) int done_fd = eventfd(0, EFD_CLOEXEC);
+    herd->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    struct loop loop = { .herd = herd, .done_fd = done_fd };
+    MH_AUTO(sd_event_unrefp) sd_event *event = NULL;
+    int r = done_fd < 0 || herd->wake_fd < 0 ? -errno : sd_event_default(&event);
+    for (size_t i = 0; r >= 0 && i < MH_COUNT(answered_signals); i++)
+        r = sd_event_add_signal(event, NULL, answered_signals[i], on_signal, &loop);
+    if (r >= 0)
+        r = sd_event_add_io(event, NULL, done_fd, EPOLLIN, on_done, NULL);
+    if (r >= 0)
+        r = sd_event_set_watchdog(event, true);
+    if (r >= 0)
+        r = -pthread_create(&loop.worker, NULL, work, &loop);
+    if (r >= 0) {
+        sd_notify(0, "READY=1");
+        r = sd_event_loop(event);
+        herd->must_stop = true;
+        eventfd_write(herd->wake_fd, 1);
+        pthread_join(loop.worker, NULL);
+    }
+    if (r < 0)
+        mh_log_error("the event loop failed: %s", strerror(-r));
+    return MH_MIN(r, 0);
+}
+
+/* A group's processes all have their pagemaps open while it is looked at. */
+static void raise_file_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static struct mh_herd closed_herd(void)
+{
+    return (struct mh_herd){ .root.fd = -1, .dir_fd = -1, .lock_fd = -1, .wake_fd = -1 };
+}
+
+int mh_daemon_run(const char *config_path, bool dry_run)
+{
+    MH_AUTO(close_herd) struct mh_herd herd = closed_herd();
+    herd.config_path = config_path;
+    herd.dry_run = dry_run;
+    take_signals();
+    raise_file_limit();
+
+    MH_AUTO(mh_freep) char *error = NULL;
+    int r = mh_config_load(config_path, &herd.config, &error);
+    if (r < 0) {
+        mh_log_error("%s", error);
+        return r;
+    }
+    size_t count = 0;
+    r = open_host(&herd, "run");
+    if (r == 0 && !dry_run)
+        r = undo_leftovers(&herd, &count);
+    if (r < 0)
+        return r;
+    if (dry_run && faccessat(herd.dir_fd, MH_JOURNAL_FILE, F_OK, 0) == 0)
+        mh_log_warn(
+            "an earlier daemon left settings behind, and a dry run leaves them: run `memherd restore`");
+
+    MH_AUTO(mh_freep) char *path = mh_text_field(mh_config_path(herd.config));
+    mh_log_info("start version=%s config=%s%s", MH_VERSION, path, dry_run ? " dry_run=yes" : "");
+    mh_sampler_open(&herd.sampler, &herd.root, &herd.fs);
+    r = serve(&herd);
+    int undo_result = dry_run ? 0 : undo(&herd, &count);
+    mh_herd_withdraw_status(&herd);
+    mh_log_info("stop restored=%zu", count);
+    return r < 0 ? r : undo_result;
+}
+
+int mh_daemon_restore(void)
+{
+    MH_AUTO(close_herd) struct mh_herd herd = closed_herd();
+    size_t count = 0;
+    int r = open_host(&herd, "restore");
+    if (r == 0)
+        r = undo_leftovers(&herd, &count);
+    if (r < 0)
+        return r;
+    mh_herd_withdraw_status(&herd);
+    if (count)
+        printf("Restored %zu setting%s.\n", count, count == 1 ? "" : "s");
+    else
+        puts("Nothing to restore.");
+    return 0;
+}

@@ -1,0 +1,99 @@
+#include "herd.h"
+#include "memherd/base/log.h"
+#include "memherd/base/text.h"
+
+#include <errno.h>
+
+#define REPEAT_AFTER_USEC (300 * MH_SEC)
+
+struct needs {
+    bool places;
+    bool swaps;
+    bool reclaims;
+    bool protects;
+};
+
+static struct needs needs_of(const struct mh_model *model)
+{
+    struct needs needs = { 0 };
+    MH_EACH_GROUP(group, model) {
+        needs.places |= group->settings.place != MH_PLACE_OFF;
+        needs.swaps |= group->settings.reclaim == MH_RECLAIM_ON;
+        needs.reclaims |= group->settings.reclaim != MH_RECLAIM_OFF;
+        needs.protects |= group->settings.protect != MH_PROTECT_OFF;
+    }
+    return needs;
+}
+
+static bool lacks_psi(const struct mh_model *model)
+{
+    MH_EACH_GROUP(group, model)
+        if (group->has_stall)
+            return false;
+    return true;
+}
+
+const char *mh_herd_lack(const struct mh_herd *herd, int lack)
+{
+    const struct mh_sampler *sampler = &herd->sampler;
+    const struct mh_model *model = &sampler->model;
+    struct needs needs = needs_of(model);
+    const struct {
+        bool applies;
+        const char *text;
+    } lacks[MH_HOST_LACKS] = {
+        { (needs.reclaims || needs.protects) && !herd->fs.has_memory,
+          "the cgroup v2 tree has no memory controller, so nothing is reclaimed or protected: boot with "
+          "systemd.unified_cgroup_hierarchy=1, and without cgroup_disable=memory" },
+        { needs.places && model->topology.count == 1,
+          "this host has one NUMA node, so there is nothing to place: on a machine with several sockets, "
+          "turn "
+          "node interleaving off in the firmware and boot without numa=off" },
+        { needs.swaps && !model->memory.swap_total_bytes,
+          "there is no swap, so only file pages are reclaimed: add zram or a swap file" },
+        { model->groups.count && sampler->idle_fd == -ENOENT,
+          "this kernel has no idle page tracking, so hot and cold memory are estimated and placement moves "
+          "all "
+          "resident pages: for exact figures use a kernel with CONFIG_IDLE_PAGE_TRACKING" },
+        { model->groups.count && sampler->idle_fd < 0 && sampler->idle_fd != -ENOENT,
+          "the idle page tracking bitmap cannot be opened, so hot and cold memory are estimated: run as "
+          "root, "
+          "with sysfs mounted writable" },
+        { needs.reclaims && lacks_psi(model),
+          "PSI is off, so reclaim brakes on refaults alone and max_pressure has no effect: boot with psi=1" },
+        { sampler->lacks_numa_maps,
+          "this kernel has no numa_maps, so no process's memory can be watched: use one with CONFIG_NUMA" },
+        { sampler->has_too_many_groups,
+          "more than 10,000 cgroups have opted in, and the rest are left out: match their parents instead" },
+    };
+    return lacks[lack].applies ? lacks[lack].text : NULL;
+}
+
+static void report_holding(const struct mh_model *model, struct mh_group *group, enum mh_duty duty)
+{
+    static const char *const duty_names[MH_DUTIES] = { "place", "reclaim", "protect" };
+    const char *why = group->holding[duty];
+    /* A hold that comes and goes is not news each time, and the first cycle has measured nothing yet. */
+    bool is_news =
+        why != group->reported[duty] || model->now_usec - group->reported_at_usec[duty] >= REPEAT_AFTER_USEC;
+    if (why && why != group->held[duty] && is_news && group->elapsed_usec) {
+        MH_AUTO(mh_freep) char *path = mh_text_field(group->path);
+        mh_log_info("hold cgroup=%s action=%s reason=\"%s\"", path, duty_names[duty], why);
+        group->reported[duty] = why;
+        group->reported_at_usec[duty] = model->now_usec;
+    }
+    group->held[duty] = group->elapsed_usec ? why : NULL;
+}
+
+void mh_herd_report_lacks(struct mh_herd *herd)
+{
+    for (int lack = 0; lack < MH_HOST_LACKS; lack++) {
+        const char *text = mh_herd_lack(herd, lack);
+        if (text && !(herd->warned >> lack & 1))
+            mh_log_warn("%s", text);
+        herd->warned |= (uint64_t)(text != NULL) << lack;
+    }
+    MH_EACH_GROUP(group, &herd->sampler.model)
+        for (enum mh_duty duty = 0; duty < MH_DUTIES; duty++)
+            report_holding(&herd->sampler.model, group, duty);
+}

@@ -1,0 +1,73 @@
+#include "memherd/kernel/host.h"
+#include "memherd/kernel/pagemap.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define BALANCING_PATH "proc/sys/kernel/numa_balancing"
+
+int mh_host_read_balancing(const struct mh_root *root, uint64_t *mode)
+{
+    return mh_read_u64(root->fd, BALANCING_PATH, mode);
+}
+
+int mh_host_write_balancing(const struct mh_root *root, uint64_t mode)
+{
+    return mh_write_text(root->fd, BALANCING_PATH, "%" PRIu64, mode);
+}
+
+bool mh_host_has_mglru(const struct mh_root *root)
+{
+    MH_AUTO(mh_freep) char *text = NULL;
+    mh_read_text(root->fd, "sys/kernel/mm/lru_gen/enabled", &text);
+    return text && (strtoul(text, NULL, 16) & 1);
+}
+
+void mh_host_read_isolated(const struct mh_root *root, struct mh_idset *cpus)
+{
+    if (mh_read_idset(root->fd, "sys/devices/system/cpu/isolated", cpus) < 0)
+        *cpus = (struct mh_idset){ 0 };
+}
+
+uint64_t mh_host_compressed_bytes(const struct mh_root *root)
+{
+    MH_AUTO(mh_freep) char *vmstat = NULL;
+    MH_AUTO(mh_freep) char *meminfo = NULL;
+    mh_read_text(root->fd, "proc/vmstat", &vmstat);
+    mh_read_text(root->fd, "proc/meminfo", &meminfo);
+    /* The first counts zram, and zswap too where that uses the same allocator. */
+    uint64_t pool_bytes = vmstat ? mh_key_or_zero(vmstat, "nr_zspages") * mh_page_bytes() : 0;
+    uint64_t zswap_bytes = meminfo ? mh_key_or_zero(meminfo, "Zswap") : 0;
+    return MH_MAX(pool_bytes, zswap_bytes);
+}
+
+char *mh_host_boot_id(const struct mh_root *root)
+{
+    char *text = NULL;
+    mh_read_text(root->fd, "proc/sys/kernel/random/boot_id", &text);
+    if (!text)
+        return mh_strdup("");
+    text[strcspn(text, "\n")] = '\0';
+    return text;
+}
+
+int mh_host_read_idle(const struct mh_root *root, uint64_t *idle_ticks)
+{
+    MH_AUTO(mh_freep) char *text = NULL;
+    int r = mh_read_text(root->fd, "proc/stat", &text);
+    char *rest = text;
+    for (char *line; (line = strsep(&rest, "\n")) && !strncmp(line, "cpu", 3);) {
+        if (!isdigit((unsigned char)line[3]))
+            continue;
+        /* The CPU's number, then user, nice, system, idle and iowait. */
+        uint64_t fields[6];
+        char *at = line + 3;
+        for (size_t i = 0; i < MH_COUNT(fields); i++)
+            fields[i] = strtoull(at, &at, 10);
+        if (fields[0] < MH_MAX_CPUS)
+            idle_ticks[fields[0]] = fields[4] + fields[5];
+    }
+    return r;
+}

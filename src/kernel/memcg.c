@@ -1,0 +1,157 @@
+#include "memherd/kernel/memcg.h"
+#include "memherd/kernel/pagemap.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+int mh_memcg_read_processes(int fd, struct mh_pids *pids)
+{
+    MH_AUTO(mh_freep) char *text = NULL;
+    int r = mh_read_text(fd, "cgroup.procs", &text);
+    if (!text)
+        return r == -EOPNOTSUPP ? 0 : r;
+    char *rest = text;
+    for (const char *line; (line = strsep(&rest, "\n"));) {
+        /* A process in another pid namespace shows as 0. */
+        long pid = strtol(line, NULL, 10);
+        if (pid > 0)
+            MH_PUSH(pids->list, (pid_t)pid);
+    }
+    return 0;
+}
+
+void mh_memcg_parse_counters(const char *memory_stat, struct mh_memory_counters *counters)
+{
+    uint64_t refault_pages = mh_key_or_zero(memory_stat, "workingset_refault") +
+                             mh_key_or_zero(memory_stat, "workingset_refault_anon") +
+                             mh_key_or_zero(memory_stat, "workingset_refault_file");
+    *counters = (struct mh_memory_counters){
+        .anon_bytes = mh_key_or_zero(memory_stat, "anon"),
+        .file_bytes = mh_key_or_zero(memory_stat, "file"),
+        .mapped_file_bytes = mh_key_or_zero(memory_stat, "file_mapped"),
+        .shmem_bytes = mh_key_or_zero(memory_stat, "shmem"),
+        .active_file_bytes = mh_key_or_zero(memory_stat, "active_file"),
+        .swap_cache_bytes = mh_key_or_zero(memory_stat, "swapcached"),
+        .refault_bytes = refault_pages * mh_page_bytes(),
+        .scanned_pages = mh_key_or_zero(memory_stat, "pgscan"),
+    };
+}
+
+int mh_memcg_read_counters(int fd, struct mh_memory_counters *counters)
+{
+    MH_AUTO(mh_freep) char *text = NULL;
+    int r = mh_read_text(fd, "memory.stat", &text);
+    if (!text)
+        return r;
+    mh_memcg_parse_counters(text, counters);
+    mh_read_u64(fd, "memory.current", &counters->charged_bytes);
+    mh_read_u64(fd, "memory.swap.current", &counters->swapped_bytes);
+    return 0;
+}
+
+void mh_memcg_parse_nodes(char *numa_stat, const struct mh_topology *topology, uint64_t *bytes)
+{
+    memset(bytes, 0, (size_t)topology->count * sizeof(*bytes));
+    for (const char *line; (line = strsep(&numa_stat, "\n"));) {
+        if (strncmp(line, "anon ", 5) != 0 && strncmp(line, "file ", 5) != 0)
+            continue;
+        for (int node = 0; node < topology->count; node++) {
+            char key[16];
+            snprintf(key, sizeof(key), "N%d", topology->nodes[node].id);
+            bytes[node] += mh_key_or_zero(line, key);
+        }
+    }
+}
+
+int mh_memcg_read_nodes(int fd, const struct mh_topology *topology, uint64_t *bytes)
+{
+    MH_AUTO(mh_freep) char *text = NULL;
+    int r = mh_read_text(fd, "memory.numa_stat", &text);
+    if (text)
+        mh_memcg_parse_nodes(text, topology, bytes);
+    return r;
+}
+
+static int read_key(int fd, const char *file, const char *key, uint64_t *value)
+{
+    MH_AUTO(mh_freep) char *text = NULL;
+    int r = mh_read_text(fd, file, &text);
+    return text ? mh_parse_key(text, key, value) : r;
+}
+
+int mh_memcg_read_stall(int fd, uint64_t *stall_usec)
+{
+    /* The line for "some" comes first. */
+    return read_key(fd, "memory.pressure", "total", stall_usec);
+}
+
+int mh_memcg_read_cpu(int fd, uint64_t *cpu_usec)
+{
+    return read_key(fd, "cpu.stat", "usage_usec", cpu_usec);
+}
+
+int mh_memcg_read_cpuset(int fd, struct mh_idset *cpus, struct mh_idset *node_ids)
+{
+    int r = mh_read_idset(fd, "cpuset.cpus.effective", cpus);
+    return r < 0 ? r : mh_read_idset(fd, "cpuset.mems.effective", node_ids);
+}
+
+int mh_memcg_read_usage(int fd, uint64_t *bytes)
+{
+    return mh_read_u64(fd, "memory.current", bytes);
+}
+
+static uint64_t lower_of(int fd, const char *first_file, const char *second_file)
+{
+    uint64_t first = UINT64_MAX;
+    uint64_t second = UINT64_MAX;
+    mh_read_u64(fd, first_file, &first);
+    mh_read_u64(fd, second_file, &second);
+    return MH_MIN(first, second);
+}
+
+uint64_t mh_memcg_limit(int fd)
+{
+    return lower_of(fd, "memory.max", "memory.high");
+}
+
+uint64_t mh_memcg_swap_room(int fd)
+{
+    uint64_t limit_bytes = lower_of(fd, "memory.swap.max", "memory.swap.high");
+    uint64_t used_bytes = 0;
+    if (limit_bytes != UINT64_MAX)
+        mh_read_u64(fd, "memory.swap.current", &used_bytes);
+    return mh_excess(limit_bytes, used_bytes);
+}
+
+const char *mh_memcg_protection_file(enum mh_protection kind)
+{
+    return kind == MH_MEMORY_MIN ? "memory.min" : "memory.low";
+}
+
+int mh_memcg_read_protection(int fd, enum mh_protection kind, uint64_t *bytes)
+{
+    return mh_read_u64(fd, mh_memcg_protection_file(kind), bytes);
+}
+
+int mh_memcg_write_protection(int fd, enum mh_protection kind, uint64_t bytes)
+{
+    if (bytes == UINT64_MAX)
+        return mh_write_text(fd, mh_memcg_protection_file(kind), "max");
+    return mh_write_text(fd, mh_memcg_protection_file(kind), "%" PRIu64, bytes);
+}
+
+int mh_memcg_reclaim(int fd, uint64_t bytes, enum mh_memory_kind kind)
+{
+    static const char *const options[] = {
+        [MH_ANY_MEMORY] = "",
+        [MH_FILE_MEMORY] = " swappiness=0",
+        [MH_SWAP_BACKED_MEMORY] = " swappiness=200",
+    };
+    int r = mh_write_text(fd, "memory.reclaim", "%" PRIu64 "%s", bytes, options[kind]);
+    /* These two come after partial progress. */
+    return r == -EAGAIN || r == -EINTR ? 0 : r;
+}

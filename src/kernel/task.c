@@ -1,0 +1,201 @@
+#include "memherd/kernel/task.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define PF_KTHREAD 0x00200000
+#define ARGUMENTS_LIMIT_BYTES (256 * MH_KIB)
+
+/* Fields of /proc/PID/stat, numbered as in proc(5). */
+enum {
+    FIELD_STATE = 3,
+    FIELD_PARENT = 4,
+    FIELD_FLAGS = 9,
+    FIELD_UTIME = 14,
+    FIELD_STIME = 15,
+    FIELD_CUTIME = 16,
+    FIELD_CSTIME = 17,
+    FIELD_THREADS = 20,
+    FIELD_START = 22,
+    FIELD_RSS = 24,
+    FIELD_CPU = 39,
+};
+
+static int gone_or(int error)
+{
+    return error == -ENOENT ? -ESRCH : error;
+}
+
+int mh_task_open(const struct mh_root *root, pid_t pid, const char *name, int flags)
+{
+    char path[96];
+    snprintf(path, sizeof(path), "proc/%d/%s", pid, name);
+    int fd = openat(root->fd, path, flags | O_CLOEXEC);
+    return fd < 0 ? gone_or(-errno) : fd;
+}
+
+int mh_task_read(const struct mh_root *root, pid_t pid, const char *name, char **text)
+{
+    char path[96];
+    snprintf(path, sizeof(path), "proc/%d/%s", pid, name);
+    return gone_or(mh_read_text(root->fd, path, text));
+}
+
+int mh_task_parse_stat(const char *text, struct mh_task_stat *stat)
+{
+    const char *name = strchr(text, '(');
+    const char *name_end = strrchr(text, ')');
+    if (!name || !name_end || name_end < name || name_end[1] != ' ' || !name_end[2])
+        return -EINVAL;
+
+    uint64_t fields[FIELD_CPU + 1] = { 0 };
+    const char *at = name_end + 3;
+    for (int field = FIELD_STATE + 1; field <= FIELD_CPU; field++) {
+        char *end;
+        fields[field] = strtoull(at, &end, 10);
+        if (end == at)
+            return -EINVAL;
+        at = end;
+    }
+    *stat = (struct mh_task_stat){
+        .state = name_end[2],
+        .is_kernel_thread = fields[FIELD_FLAGS] & PF_KTHREAD,
+        .cpu = (int)MH_MIN(fields[FIELD_CPU], MH_MAX_CPUS),
+        .parent = (pid_t)fields[FIELD_PARENT],
+        .children_ticks = fields[FIELD_CUTIME] + fields[FIELD_CSTIME],
+        .thread_count = fields[FIELD_THREADS],
+        .start_ticks = fields[FIELD_START],
+        .cpu_ticks = fields[FIELD_UTIME] + fields[FIELD_STIME],
+        .resident_pages = fields[FIELD_RSS],
+    };
+    memcpy(stat->name, name + 1, MH_MIN((size_t)(name_end - name - 1), sizeof(stat->name) - 1));
+    return 0;
+}
+
+int mh_task_read_stat(const struct mh_root *root, pid_t tid, struct mh_task_stat *stat)
+{
+    /* The file one level up would add up every thread of the process. */
+    char name[48];
+    snprintf(name, sizeof(name), "task/%d/stat", tid);
+    MH_AUTO(mh_freep) char *text = NULL;
+    int r = mh_task_read(root, tid, name, &text);
+    return text ? mh_task_parse_stat(text, stat) : r;
+}
+
+bool mh_task_is_same(const struct mh_root *root, pid_t tid, uint64_t start_ticks)
+{
+    struct mh_task_stat stat = { 0 };
+    return mh_task_read_stat(root, tid, &stat) == 0 && stat.start_ticks == start_ticks;
+}
+
+int mh_task_read_times(const struct mh_root *root, pid_t tid, uint64_t *run_usec, uint64_t *wait_usec)
+{
+    MH_AUTO(mh_freep) char *text = NULL;
+    int r = mh_task_read(root, tid, "schedstat", &text);
+    if (!text)
+        return r;
+    char *end;
+    uint64_t run_nsec = strtoull(text, &end, 10);
+    if (!run_nsec)
+        return -ENODATA;
+    *run_usec = run_nsec / 1000;
+    *wait_usec = strtoull(end, NULL, 10) / 1000;
+    return 0;
+}
+
+int mh_task_list_threads(const struct mh_root *root, pid_t pid, struct mh_pids *tids)
+{
+    int fd = mh_task_open(root, pid, "task", O_RDONLY | O_DIRECTORY);
+    if (fd < 0)
+        return fd;
+    DIR *dir = fdopendir(fd);
+    if (!dir) {
+        int r = -errno;
+        mh_close_fd(&fd);
+        return r;
+    }
+    for (const struct dirent *entry; (entry = readdir(dir));) {
+        long tid = strtol(entry->d_name, NULL, 10);
+        if (tid > 0)
+            MH_PUSH(tids->list, (pid_t)tid);
+    }
+    closedir(dir);
+    return 0;
+}
+
+int mh_task_read_arguments(const struct mh_root *root, pid_t pid, char **arguments, size_t *length)
+{
+    MH_AUTO(mh_close_fd) int fd = mh_task_open(root, pid, "cmdline", O_RDONLY);
+    if (fd < 0)
+        return fd;
+    MH_AUTO(mh_freep) char *buffer = MH_NEW(char, ARGUMENTS_LIMIT_BYTES + 1);
+    ssize_t got = read(fd, buffer, ARGUMENTS_LIMIT_BYTES);
+    if (got < 0)
+        return -errno;
+    *arguments = MH_TAKE(buffer);
+    *length = (size_t)got;
+    return 0;
+}
+
+int mh_task_read_mems(const struct mh_root *root, pid_t pid, struct mh_idset *node_ids)
+{
+    static const char key[] = "\nMems_allowed_list:\t";
+    MH_AUTO(mh_freep) char *text = NULL;
+    int r = mh_task_read(root, pid, "status", &text);
+    if (!text)
+        return r;
+    char *list = strstr(text, key);
+    if (!list)
+        return -ENODATA;
+    list += sizeof(key) - 1;
+    list[strcspn(list, "\n")] = '\0';
+    return mh_idset_parse(list, node_ids);
+}
+
+pid_t mh_task_process_of(const struct mh_root *root, pid_t tid)
+{
+    MH_AUTO(mh_freep) char *text = NULL;
+    int r = mh_task_read(root, tid, "status", &text);
+    const char *line = text ? strstr(text, "\nTgid:") : NULL;
+    return line ? (pid_t)mh_key_or_zero(line, "Tgid") : r < 0 ? r : -ESRCH;
+}
+
+char *mh_task_cgroup(const struct mh_root *root, pid_t pid)
+{
+    MH_AUTO(mh_freep) char *text = NULL;
+    mh_task_read(root, pid, "cgroup", &text);
+    char *rest = text;
+    for (const char *line; (line = strsep(&rest, "\n"));)
+        if (!strncmp(line, "0::/", 4))
+            return mh_strdup(line + 4);
+    return NULL;
+}
+
+int mh_task_get_affinity(pid_t tid, struct mh_idset *cpus)
+{
+    return sched_getaffinity(tid, sizeof(cpus->words), (cpu_set_t *)cpus->words) < 0 ? -errno : 0;
+}
+
+int mh_task_set_affinity(pid_t tid, const struct mh_idset *cpus)
+{
+    return sched_setaffinity(tid, sizeof(cpus->words), (const cpu_set_t *)cpus->words) < 0 ? -errno : 0;
+}
+
+int mh_task_open_pidfd(const struct mh_root *root, pid_t pid, uint64_t start_ticks)
+{
+    int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (fd < 0)
+        return -errno;
+    if (!mh_task_is_same(root, pid, start_ticks)) {
+        mh_close_fd(&fd);
+        return -ESRCH;
+    }
+    return fd;
+}

@@ -1,0 +1,42 @@
+#include "memherd/model/model.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int compare_masks(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(struct mh_idset));
+}
+
+const struct mh_idset *mh_model_keep_mask(struct mh_model *model, const struct mh_idset *mask)
+{
+    struct mh_idset **kept = tfind(mask, &model->masks, compare_masks);
+    if (kept)
+        return *kept;
+    struct mh_idset *copy = MH_NEW(struct mh_idset, 1);
+    *copy = *mask;
+    if (!tsearch(copy, &model->masks, compare_masks))
+        abort();
+    return copy;
+}
+
+void mh_model_forget_masks(struct mh_model *model)
+{
+    tdestroy(model->masks, free);
+    model->masks = NULL;
+}
+
+uint64_t mh_model_spare_bytes(const struct mh_model *model, int cgroup)
+{
+    uint64_t bytes = UINT64_MAX;
+    for (; cgroup >= 0; cgroup = model->cgroups.items[cgroup].parent)
+        bytes = MH_MIN(bytes, model->cgroups.items[cgroup].spare_bytes);
+    return bytes;
+}
+
+void mh_model_spend_spare(struct mh_model *model, int cgroup, uint64_t bytes)
+{
+    for (; cgroup >= 0; cgroup = model->cgroups.items[cgroup].parent)
+        model->cgroups.items[cgroup].spare_bytes = mh_excess(model->cgroups.items[cgroup].spare_bytes, bytes);
+}

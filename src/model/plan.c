@@ -1,0 +1,59 @@
+#include "memherd/model/plan.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct mh_action *mh_plan_add(struct mh_plan *plan, const struct mh_action *action, const char *reason_format,
+                              ...)
+{
+    char reason[256];
+    va_list args;
+    va_start(args, reason_format);
+    vsnprintf(reason, sizeof(reason), reason_format, args);
+    va_end(args);
+
+    MH_PUSH(plan->actions, *action);
+    struct mh_action *added = MH_LAST(plan->actions);
+    added->reason = mh_format("reason=%s", reason);
+    added->dry_run |= added->group && added->group->settings.dry_run;
+    return added;
+}
+
+void mh_plan_clear(struct mh_plan *plan)
+{
+    MH_EACH(action, plan->actions) {
+        free(action->reason);
+        MH_CLEAR(action->threads);
+    }
+    MH_CLEAR(plan->actions);
+}
+
+static int compare_batches(const struct mh_parcel_item *a, const struct mh_parcel_item *b)
+{
+    if (a->process != b->process)
+        return MH_ORDER(a->process->pid, b->process->pid);
+    return a->node != b->node ? MH_ORDER(a->node, b->node) : MH_ORDER(a->is_shared, b->is_shared);
+}
+
+static int compare_items(const void *a, const void *b)
+{
+    const struct mh_parcel_item *left = a;
+    const struct mh_parcel_item *right = b;
+    int order = compare_batches(left, right);
+    return order ? order : MH_ORDER(left->page, right->page);
+}
+
+void mh_parcel_sort(struct mh_parcel *parcel)
+{
+    MH_SORT(parcel->items, compare_items);
+}
+
+size_t mh_parcel_batch(const struct mh_parcel *parcel, size_t first)
+{
+    size_t end = first + 1;
+    while (end < parcel->items.count &&
+           !compare_batches(&parcel->items.items[first], &parcel->items.items[end]))
+        end++;
+    return end - first;
+}

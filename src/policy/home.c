@@ -1,0 +1,257 @@
+/* Puts the sets to the solver, and holds its verdicts back until they have lasted. */
+#include "backoff.h"
+#include "place.h"
+#include "reclaim.h"
+#include "solver.h"
+
+#include <stdlib.h>
+
+/* A set that wants no more than this beyond its nodes' CPUs fits them: one more busy thread does not. */
+#define SPILL_CPUS 0.5
+#define IDLE_CPUS 0.75
+#define STARVED_INTERVALS 64
+/* The least time between two changes of home that are not urgent. */
+#define CALM_INTERVALS 6
+
+struct entry {
+    struct mh_job job;
+    struct mh_group *group;
+    struct mh_set *set;
+    double concentration; /* the share of its memory on its fullest node */
+    double hot_bytes;
+};
+
+static void choose_targets(const struct mh_model *model, struct mh_set *set)
+{
+    struct mh_placement *placement = &set->placement;
+    placement->targets = (struct mh_idset){ 0 };
+    MH_EACH_ID(node, &placement->home)
+        if (mh_set_may_hold(model, set, node))
+            mh_idset_add(&placement->targets, node);
+    int first = mh_idset_next(&placement->home, 0);
+    if (first < 0 || !mh_idset_is_empty(&placement->targets))
+        return;
+
+    /* No node of the home has memory for it, so the nearest ones that do are all as good. */
+    const int *distances = model->topology.nodes[first].distances;
+    int nearest = -1;
+    for (int node = 0; node < model->topology.count; node++) {
+        if (!mh_set_may_hold(model, set, node) || (nearest >= 0 && distances[node] > distances[nearest]))
+            continue;
+        if (nearest < 0 || distances[node] < distances[nearest])
+            placement->targets = (struct mh_idset){ 0 };
+        mh_idset_add(&placement->targets, node);
+        nearest = node;
+    }
+}
+
+/* The longer the move would take, the longer its reason must have lasted. */
+static unsigned patience_cycles(const struct mh_model *model, const struct mh_group *group,
+                                const struct mh_set *set, const struct mh_idset *nodes)
+{
+    if (mh_idset_is_empty(&set->placement.home))
+        return 2;
+    uint64_t bytes = 0;
+    MH_EACH(spot, set->spots)
+        bytes += spot->is_hot && !mh_idset_has(nodes, spot->node) ? set->spot_bytes : 0;
+    double seconds = mh_share(bytes, group->settings.migrate_rate_bytes);
+    return 3 + (unsigned)MH_MIN(seconds / mh_share(model->settings.interval_usec, MH_SEC), 60);
+}
+
+void mh_propose_home(const struct mh_model *model, const struct mh_group *group, struct mh_set *set,
+                     const struct mh_idset *nodes, const char *reason, bool is_urgent)
+{
+    struct mh_placement *placement = &set->placement;
+    if (mh_idset_equal(nodes, &placement->home)) {
+        placement->verdict_cycles = 0;
+        return;
+    }
+    bool is_repeated = placement->verdict_cycles && mh_idset_equal(nodes, &placement->verdict);
+    placement->verdict_cycles = is_repeated ? placement->verdict_cycles + 1 : 1;
+    placement->verdict = *nodes;
+    if (!is_urgent && (placement->verdict_cycles < patience_cycles(model, group, set, nodes) ||
+                       model->now_usec < placement->calm_until_usec))
+        return;
+
+    placement->home = *nodes;
+    placement->reason = reason;
+    placement->verdict_cycles = 0;
+    placement->calm_until_usec = mh_after_intervals(model, CALM_INTERVALS);
+    placement->move = (struct mh_backoff){ 0 };
+    placement->trace = (struct mh_backoff){ 0 };
+}
+
+/* The load of all that memherd does not steer: what the nodes did, less what the steered threads did. */
+static void measure_foreign_load(struct mh_model *model, bool smooths)
+{
+    MH_AUTO(mh_freep) double *cpus = MH_NEW(double, (size_t)model->topology.count);
+    for (int node = 0; node < model->topology.count; node++)
+        cpus[node] = model->nodes[node].cpu_count - model->nodes[node].idle_cpus;
+    MH_EACH_GROUP(group, model)
+        MH_EACH(set, group->sets)
+            if (set->placement.role == MH_ROLE_STEER)
+                MH_EACH_THREAD(thread, set)
+                    if (thread->node >= 0)
+                        cpus[thread->node] -= thread->used_cpus;
+
+    /* A thread is booked to its last node only, so the total is surer than its parts. */
+    double total_cpus = -model->own_cpus;
+    double positive_cpus = 0;
+    for (int node = 0; node < model->topology.count; node++) {
+        total_cpus += cpus[node];
+        positive_cpus += MH_MAX(cpus[node], 0);
+    }
+    for (int node = 0; node < model->topology.count; node++) {
+        double now_cpus = total_cpus > 0 ? MH_MAX(cpus[node], 0) * total_cpus / positive_cpus : 0;
+        model->nodes[node].foreign_cpus =
+            smooths ? (model->nodes[node].foreign_cpus + now_cpus) / 2 : now_cpus;
+    }
+}
+
+static void describe_memory(const struct mh_model *model, struct entry *entry)
+{
+    const struct mh_set *set = entry->set;
+    struct mh_job *job = &entry->job;
+    MH_EACH(spot, set->spots)
+        job->hot_bytes[spot->node] += spot->is_hot ? (double)set->spot_bytes : 0;
+    double fullest_bytes = 0;
+    for (int node = 0; node < model->topology.count; node++) {
+        job->may_hold[node] = mh_set_may_hold(model, set, node);
+        job->anchored_bytes[node] = (double)set->anchored_bytes[node];
+        entry->hot_bytes += job->hot_bytes[node] + job->anchored_bytes[node];
+        fullest_bytes = MH_MAX(fullest_bytes, job->hot_bytes[node] + job->anchored_bytes[node]);
+    }
+    entry->concentration = fullest_bytes / MH_MAX(entry->hot_bytes, 1);
+}
+
+static void describe(const struct mh_model *model, struct entry *entry)
+{
+    const struct mh_placement *placement = &entry->set->placement;
+    struct mh_job *job = &entry->job;
+    mh_job_init(job, model->topology.count);
+    describe_memory(model, entry);
+
+    struct mh_idset cpus;
+    mh_set_usable_cpus(model, entry->set, &cpus);
+    int cpu_count = mh_idset_count(&cpus);
+    for (int node = 0; node < model->topology.count; node++) {
+        job->usable_cpus[node] = model->nodes[node].cpu_count;
+        if (!mh_idset_covers(&cpus, &model->nodes[node].cpus)) {
+            struct mh_idset here = cpus;
+            mh_idset_and(&here, &model->nodes[node].cpus);
+            job->usable_cpus[node] = mh_idset_count(&here);
+        }
+    }
+    job->demand_cpus = MH_MIN(placement->demand_cpus, cpu_count);
+    job->preferred = placement->verdict_cycles ? &placement->verdict : NULL;
+    job->nodes = mh_idset_is_empty(&placement->home) && job->preferred ? placement->verdict : placement->home;
+}
+
+/* Where more CPU is wanted than there is, a set's fair share decides its width, unless it has been seen
+ * to go short while CPUs idled. */
+static void set_least_width(const struct mh_model *model, struct entry *entry, double fair_share)
+{
+    struct mh_placement *placement = &entry->set->placement;
+    struct mh_job *job = &entry->job;
+    int all_cpus = 0;
+    int home_cpus = 0;
+    int widest_cpus = 0;
+    double idle_cpus = 0;
+    for (int node = 0; node < model->topology.count; node++) {
+        all_cpus += job->usable_cpus[node];
+        widest_cpus = MH_MAX(widest_cpus, job->usable_cpus[node]);
+        if (mh_idset_has(&placement->home, node))
+            home_cpus += job->usable_cpus[node];
+        else
+            idle_cpus += MH_MIN(model->nodes[node].idle_cpus, job->usable_cpus[node]);
+    }
+    if (placement->is_confined && placement->demand_cpus > home_cpus + SPILL_CPUS && idle_cpus >= IDLE_CPUS)
+        placement->starved_until_usec = mh_after_intervals(model, STARVED_INTERVALS);
+
+    double cpus = placement->peak_cpus * (model->now_usec < placement->starved_until_usec ? 1 : fair_share);
+    /* A guest that was given nodes of its own expects its vCPUs to be able to run all at once. */
+    if (entry->set->guest.team_nodes.count > 1 && entry->set->vcpu_count > widest_cpus)
+        cpus = MH_MAX(cpus, entry->set->vcpu_count);
+    job->least_cpus = MH_MIN(cpus - SPILL_CPUS, all_cpus);
+}
+
+/* The well placed choose first, and the small, which are cheap to move, make way first. */
+static int compare_entries(const void *a, const void *b)
+{
+    const struct entry *left = *(struct entry *const *)a;
+    const struct entry *right = *(struct entry *const *)b;
+    int order = MH_ORDER(right->concentration > 0.75, left->concentration > 0.75);
+    if (!order && (left->hot_bytes >= 1 && right->hot_bytes >= 1))
+        order =
+            MH_ORDER(__builtin_clzll((uint64_t)left->hot_bytes), __builtin_clzll((uint64_t)right->hot_bytes));
+    if (!order)
+        order = MH_ORDER(left->hot_bytes < 1, right->hot_bytes < 1);
+    return order ? order : MH_ORDER(mh_set_leader(left->set), mh_set_leader(right->set));
+}
+
+static void solve(struct mh_model *model, struct entry *entries, size_t count, double *spare_cpus)
+{
+    MH_AUTO(mh_solver_clear) struct mh_solver solver;
+    mh_solver_init(&solver, &model->topology);
+    double all_cpus = 0;
+    double wanted_cpus = 0;
+    for (int node = 0; node < model->topology.count; node++) {
+        solver.cpus[node] = model->nodes[node].cpu_count;
+        solver.load_cpus[node] = model->nodes[node].foreign_cpus;
+        solver.room_bytes[node] = (double)mh_node_room(&model->nodes[node].memory);
+        all_cpus += solver.cpus[node];
+        wanted_cpus += solver.load_cpus[node];
+    }
+    MH_EACH_GROUP(group, model)
+        for (int node = 0; node < model->topology.count; node++)
+            solver.room_bytes[node] += (double)mh_reclaimable_on(model, group, node);
+
+    MH_AUTO(mh_freep) struct entry **order = MH_NEW(struct entry *, count);
+    for (size_t i = 0; i < count; i++) {
+        order[i] = &entries[i];
+        describe(model, &entries[i]);
+        wanted_cpus += entries[i].job.demand_cpus;
+        for (int node = 0; node < model->topology.count; node++)
+            solver.room_bytes[node] += entries[i].job.hot_bytes[node];
+    }
+    mh_sort(order, count, sizeof(struct entry *), compare_entries);
+
+    MH_AUTO(mh_freep) struct mh_job **jobs = MH_NEW(struct mh_job *, count);
+    for (size_t i = 0; i < count; i++) {
+        set_least_width(model, order[i], wanted_cpus > all_cpus ? all_cpus / wanted_cpus : 1);
+        jobs[i] = &order[i]->job;
+    }
+    mh_solve(&solver, jobs, count);
+    for (int node = 0; node < model->topology.count; node++)
+        spare_cpus[node] = MH_MAX(solver.cpus[node] - solver.load_cpus[node], 0);
+}
+
+void mh_choose_homes(struct mh_model *model, double *spare_cpus)
+{
+    MH_ARRAY(struct entry) entries = { 0 };
+    MH_EACH_GROUP(group, model) {
+        MH_EACH(set, group->sets) {
+            if (set->placement.role == MH_ROLE_STEER)
+                MH_PUSH(entries, (struct entry){ .group = group, .set = set });
+            else if (set->placement.role == MH_ROLE_FOLLOW)
+                mh_follow_threads(model, group, set);
+        }
+    }
+    /* A set that has just been taken on was foreign load until now, so the past says nothing. */
+    measure_foreign_load(model, entries.count == model->steered_count);
+    model->steered_count = entries.count;
+
+    solve(model, entries.items, entries.count, spare_cpus);
+    MH_EACH(entry, entries) {
+        const struct mh_job *job = &entry->job;
+        bool has_home = !mh_idset_is_empty(&entry->set->placement.home);
+        mh_propose_home(model, entry->group, entry->set, &job->nodes, has_home ? job->reason : "first_home",
+                        has_home && job->is_urgent);
+        mh_job_clear(&entry->job);
+    }
+    MH_CLEAR(entries);
+
+    MH_EACH_GROUP(group, model)
+        MH_EACH(set, group->sets)
+            choose_targets(model, set);
+}

@@ -1,0 +1,127 @@
+/* Runs the stages of placement, and plans the moves. */
+#include "place.h"
+#include "backoff.h"
+
+#include <inttypes.h>
+
+/* Shares of a set's hot memory: a pass starts for the first, and is followed by another if it moved the
+ * second, since the sample cannot see the last few pages. */
+#define START_SHARE 0.005
+#define GO_ON_SHARE 0.002
+/* Pages are moved unwatched if this share of enough samples is hot. */
+#define ALL_HOT_SHARE 0.95
+#define ENOUGH_SAMPLES 32
+#define LONGEST_RETRY_BITS 6
+
+struct flows {
+    uint64_t *in_bytes; /* by node */
+    uint64_t *out_bytes;
+};
+
+static void plan_move(const struct mh_model *model, struct mh_group *group, struct mh_set *set,
+                      struct flows *flows, struct mh_plan *plan)
+{
+    const struct mh_placement *placement = &set->placement;
+    bool may_move = placement->role == MH_ROLE_STEER ? placement->is_confined : !placement->verdict_cycles;
+    if (!may_move || mh_idset_is_empty(&placement->targets))
+        return;
+
+    uint64_t misplaced_count = 0;
+    uint64_t hot_count = 0;
+    MH_EACH(spot, set->spots) {
+        int target = mh_set_target(set, spot->at, spot->node);
+        misplaced_count += target != spot->node;
+        if (target == spot->node || !spot->is_hot)
+            continue;
+        hot_count++;
+        flows->in_bytes[target] += set->spot_bytes;
+        flows->out_bytes[spot->node] += set->spot_bytes;
+    }
+
+    uint64_t hot_bytes = mh_set_hot_bytes(set);
+    uint64_t bytes = hot_count * set->spot_bytes;
+    bool is_worth_it = placement->is_moving || (bytes && bytes >= mh_scale(hot_bytes, START_SHARE));
+    if (is_worth_it && placement->lacks_room)
+        group->holding[MH_DUTY_PLACE] = "the node that a job runs on has no room for its hot memory";
+    if (!is_worth_it || model->now_usec < placement->move.next_at_usec)
+        return;
+
+    struct mh_action action = {
+        .kind = MH_ACTION_MOVE,
+        .group = group,
+        .set = set,
+        .expected_bytes = bytes,
+        .moves_all = !group->is_measured ||
+                     (hot_count >= ENOUGH_SAMPLES && mh_share(hot_count, misplaced_count) >= ALL_HOT_SHARE),
+    };
+    mh_plan_add(plan, &action, "%s misplaced_pct=%.1f hot_bytes=%" PRIu64,
+                group->is_measured ? "hot_memory_is_remote" : "memory_is_remote",
+                100 * mh_share(bytes, hot_bytes), hot_bytes);
+}
+
+/* A move to a full node waits for room, unless pages are also leaving that node. */
+static bool can_start(const struct mh_model *model, const struct flows *flows, struct mh_action *action)
+{
+    bool has_room = false;
+    MH_EACH_ID(node, &action->set->placement.targets) {
+        has_room |= mh_node_room(&model->nodes[node].memory) >= MH_MIB;
+        action->is_exchange |= flows->out_bytes[node] >= 4 * MH_MIB;
+    }
+    return has_room || action->is_exchange;
+}
+
+void mh_place_decide(struct mh_model *model, struct mh_plan *plan, uint64_t *room_wanted_bytes)
+{
+    size_t node_count = (size_t)model->topology.count;
+    MH_AUTO(mh_freep) double *spare_cpus = MH_NEW(double, node_count);
+    MH_EACH_GROUP(group, model)
+        mh_assign_roles(model, group);
+    mh_choose_homes(model, spare_cpus);
+    MH_EACH_GROUP(group, model) {
+        MH_EACH(set, group->sets)
+            mh_divide_set(model, group, set, spare_cpus, plan);
+        mh_plan_affinity(model, group, plan);
+    }
+
+    MH_AUTO(mh_freep) uint64_t *flow_bytes = MH_NEW(uint64_t, 4 * node_count);
+    struct flows real = { flow_bytes, flow_bytes + node_count };
+    struct flows imagined = { flow_bytes + 2 * node_count, flow_bytes + 3 * node_count };
+    struct mh_plan moves = { 0 };
+    MH_EACH_GROUP(group, model)
+        MH_EACH(set, group->sets)
+            plan_move(model, group, set, group->settings.dry_run ? &imagined : &real, &moves);
+    MH_EACH(action, moves.actions) {
+        if (can_start(model, &real, action)) {
+            MH_PUSH(plan->actions, *action);
+            action->reason = NULL;
+        } else {
+            action->set->placement.lacks_room = true;
+        }
+    }
+    mh_plan_clear(&moves);
+
+    for (size_t node = 0; node < node_count; node++)
+        room_wanted_bytes[node] =
+            mh_excess(real.in_bytes[node], mh_node_room(&model->nodes[node].memory) + real.out_bytes[node]);
+}
+
+void mh_place_review(const struct mh_model *model, const struct mh_action *action)
+{
+    struct mh_placement *placement = &action->set->placement;
+    if (action->kind == MH_ACTION_TRACE) {
+        placement->trace_is_refused = action->error < 0;
+        if (action->dry_run)
+            mh_back_off(model, &placement->trace, LONGEST_RETRY_BITS);
+        return;
+    }
+
+    bool moved_much = action->done_bytes > mh_scale(mh_set_hot_bytes(action->set), GO_ON_SHARE);
+    placement->lacks_room = action->lacks_room;
+    placement->is_moving =
+        !action->error && !action->dry_run && (moved_much || !action->is_complete || action->is_waiting);
+    if (moved_much)
+        placement->move = (struct mh_backoff){ 0 };
+    else if (!placement->is_moving)
+        /* What is left is pinned or shared with outsiders, or waits for room. */
+        mh_back_off(model, &placement->move, action->lacks_room ? 1 : LONGEST_RETRY_BITS);
+}

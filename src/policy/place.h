@@ -1,0 +1,34 @@
+/* Placement, in stages: a role for each set, a home, teams within the home, and then the actions. */
+#pragma once
+#include "memherd/model/plan.h"
+
+/* Sets, by node, how much more room the moves need. */
+void mh_place_decide(struct mh_model *model, struct mh_plan *plan, uint64_t *room_wanted_bytes);
+void mh_place_review(const struct mh_model *model, const struct mh_action *action);
+
+/* A thread that wants less than this has no say in where its set belongs. */
+#define MH_BUSY_CPUS 0.02
+
+/* role.c: who places each of the group's sets, and how much CPU it wants. */
+void mh_assign_roles(const struct mh_model *model, struct mh_group *group);
+/* The CPUs that every process of the set may use, isolated ones aside. */
+void mh_set_usable_cpus(const struct mh_model *model, const struct mh_set *set, struct mh_idset *cpus);
+bool mh_set_may_hold(const struct mh_model *model, const struct mh_set *set, int node);
+
+/* home.c: the home and targets of every set that has a role. Sets, by node, the CPUs that nobody wants. */
+void mh_choose_homes(struct mh_model *model, double *spare_cpus);
+/* Gives the set this home if it is urgent, or has been the verdict for long enough. */
+void mh_propose_home(const struct mh_model *model, const struct mh_group *group, struct mh_set *set,
+                     const struct mh_idset *nodes, const char *reason, bool is_urgent);
+
+/* follow.c: for sets whose affinity is not memherd's to set. */
+void mh_follow_threads(const struct mh_model *model, struct mh_group *group, struct mh_set *set);
+/* The one node that a thread is bound to, or has stayed on; else -1. */
+int mh_thread_steady_node(const struct mh_model *model, const struct mh_thread *thread);
+
+/* teams.c: splits a set whose home has several nodes, and gives each team a node. */
+void mh_divide_set(const struct mh_model *model, struct mh_group *group, struct mh_set *set,
+                   const double *spare_cpus, struct mh_plan *plan);
+
+/* affinity.c */
+void mh_plan_affinity(const struct mh_model *model, struct mh_group *group, struct mh_plan *plan);

@@ -1,0 +1,25 @@
+#include "memherd/policy/policy.h"
+#include "place.h"
+#include "protect.h"
+#include "reclaim.h"
+
+#include <string.h>
+
+void mh_policy_decide(struct mh_model *model, struct mh_plan *plan)
+{
+    MH_EACH_GROUP(group, model)
+        memset(group->holding, 0, sizeof(group->holding));
+
+    MH_AUTO(mh_freep) uint64_t *room_wanted_bytes = MH_NEW(uint64_t, (size_t)model->topology.count);
+    mh_protect_decide(model, plan);
+    mh_place_decide(model, plan, room_wanted_bytes);
+    mh_reclaim_decide(model, plan, room_wanted_bytes);
+}
+
+void mh_policy_review(struct mh_model *model, const struct mh_action *action)
+{
+    if (action->kind == MH_ACTION_MOVE || action->kind == MH_ACTION_TRACE)
+        mh_place_review(model, action);
+    else if (action->kind == MH_ACTION_EVICT || action->kind == MH_ACTION_TRIM)
+        mh_reclaim_review(model, action);
+}

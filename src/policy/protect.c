@@ -1,0 +1,219 @@
+#include "protect.h"
+#include "reclaim.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#define MARGIN_SHARE 0.1
+/* Pages that refault are soon resident and counted, so they add at most this share. */
+#define REFAULT_SHARE 0.1
+/* Protection equal to a limit leaves the kernel nothing to reclaim, and it kills instead. */
+#define LIMIT_SHARE 0.9
+/* Smaller changes than these are not written. */
+#define RISE_SHARE 0.01
+#define FALL_SHARE 0.04
+/* With less than this share of memory left to give, hard protection would end in an OOM kill. */
+#define SCARCE_SHARE 0.04
+#define SCARCE_INTERVALS 30
+
+static const char *obstacle(const struct mh_model *model, const struct mh_group *group)
+{
+    if (!model->cgroups.items[group->cgroup].has_protection || !group->has_counters)
+        return "the memory controller is off for it: add +memory to its parent's cgroup.subtree_control";
+    if (group->source == MH_SOURCE_AUTO)
+        return "this kernel lacks its cold_source: set cold_source = auto";
+    return group->source == MH_SOURCE_IDLE && !group->is_measured ? "its working set is not measured yet"
+                                                                  : NULL;
+}
+
+/* The recent peak of the working set. It rises at once, and falls slowly and only in peace. */
+static void follow_peak(const struct mh_model *model, struct mh_group *group)
+{
+    struct mh_protect_state *state = &group->protect;
+    double ages = mh_share(group->elapsed_usec, group->settings.cold_after_usec);
+    state->refault_bytes = state->refault_bytes * exp(-ages) + (double)group->new_refault_bytes;
+    uint64_t bytes = mh_working_set_bytes(group);
+    bytes += MH_MIN((uint64_t)state->refault_bytes, mh_scale(bytes, REFAULT_SHARE));
+
+    bool is_hurt =
+        group->new_refault_bytes > bytes / 10000 ||
+        group->new_stall_usec > mh_scale(group->elapsed_usec, group->settings.max_pressure_pct / 100);
+    if (bytes >= state->peak_bytes || is_hurt)
+        state->peak_at_usec = model->now_usec;
+    if (bytes >= state->peak_bytes)
+        state->peak_bytes = bytes;
+    else if (model->now_usec - state->peak_at_usec > group->settings.cold_after_usec)
+        state->peak_bytes = bytes + mh_scale(state->peak_bytes - bytes, exp(-ages));
+}
+
+static uint64_t wanted_bytes(const struct mh_model *model, const struct mh_group *group)
+{
+    /* The kernel weighs protection against all that is charged, its own page tables and slabs included. */
+    const struct mh_memory_counters *counters = &group->counters;
+    uint64_t kernel_bytes = mh_excess(counters->charged_bytes, counters->anon_bytes + counters->file_bytes +
+                                                                   counters->swap_cache_bytes);
+    uint64_t peak_bytes = group->protect.peak_bytes;
+    uint64_t bytes =
+        mh_scale(peak_bytes, 1 + MARGIN_SHARE) + MH_MIN(kernel_bytes, mh_scale(peak_bytes, MARGIN_SHARE / 2));
+    return MH_MIN(bytes, mh_scale(model->cgroups.items[group->cgroup].limit_bytes, LIMIT_SHARE));
+}
+
+/* What the administrator's protection of a cgroup takes from its parent's. */
+static uint64_t admin_claim(const struct mh_cgroup *cgroup, enum mh_protection kind)
+{
+    uint64_t bytes = cgroup->protection[kind].admin_bytes;
+    return bytes == UINT64_MAX ? cgroup->usage_bytes : bytes;
+}
+
+static uint64_t host_limit(const struct mh_model *model)
+{
+    uint64_t bytes = mh_scale(model->memory.pageable_bytes, model->settings.protect_limit_pct / 100);
+    MH_EACH(cgroup, model->cgroups)
+        if (cgroup->parent < 0 && !cgroup->leads_to_group)
+            bytes = mh_excess(bytes, MH_MIN(admin_claim(cgroup, MH_MEMORY_MIN), cgroup->usage_bytes));
+    return bytes;
+}
+
+struct request {
+    uint64_t bytes;
+    struct mh_group *group;
+};
+
+/* Those that ask for less than an even share get it all, and the rest share what is left evenly. */
+static void grant(const struct mh_model *model, struct request *requests, size_t count)
+{
+    mh_sort(requests, count, sizeof(*requests), mh_compare_u64);
+    uint64_t left_bytes = host_limit(model);
+    for (size_t i = 0; i < count; i++) {
+        struct mh_group *group = requests[i].group;
+        uint64_t most_bytes = left_bytes / (count - i);
+        most_bytes =
+            MH_MIN(most_bytes, mh_scale(model->cgroups.items[group->cgroup].limit_bytes, LIMIT_SHARE));
+        if (requests[i].bytes > most_bytes)
+            group->holding[MH_DUTY_PROTECT] = "the working sets together exceed protect_limit";
+        /* Just under a ceiling that wavers, so that it is not rewritten each cycle. */
+        uint64_t bytes =
+            MH_MIN(requests[i].bytes, mh_scale(most_bytes, 1 - FALL_SHARE / 2)) / MH_MIB * MH_MIB;
+        uint64_t *granted_bytes = &group->protect.granted_bytes;
+        if (*granted_bytes > most_bytes || bytes > mh_scale(*granted_bytes, 1 + RISE_SHARE) ||
+            bytes < mh_scale(*granted_bytes, 1 - FALL_SHARE))
+            *granted_bytes = bytes;
+        left_bytes -= *granted_bytes;
+    }
+}
+
+/* Protected page cache counts as available, though the kernel may not take it. */
+static void watch_for_scarcity(struct mh_model *model)
+{
+    uint64_t locked_bytes = 0;
+    MH_EACH_GROUP(group, model) {
+        const struct mh_memory_counters *counters = &group->counters;
+        if (group->settings.protect == MH_PROTECT_ON)
+            locked_bytes +=
+                MH_MIN(group->protect.granted_bytes, mh_excess(counters->file_bytes, counters->shmem_bytes));
+    }
+    uint64_t left_bytes =
+        mh_excess(model->memory.available_bytes, locked_bytes) + model->memory.swap_free_bytes;
+    if (left_bytes < mh_scale(model->memory.total_bytes, SCARCE_SHARE))
+        model->scarce_until_usec = model->now_usec + SCARCE_INTERVALS * model->settings.interval_usec;
+}
+
+static enum mh_protection kind_for(const struct mh_model *model, const struct mh_group *group)
+{
+    bool is_hard = group->settings.protect == MH_PROTECT_ON && group->is_measured;
+    return is_hard && model->now_usec >= model->scarce_until_usec ? MH_MEMORY_MIN : MH_MEMORY_LOW;
+}
+
+static void plan_write(const struct mh_model *model, int index, enum mh_protection kind, uint64_t bytes,
+                       bool dry_run, struct mh_plan *plan)
+{
+    const struct mh_cgroup *cgroup = &model->cgroups.items[index];
+    const struct mh_protection_value *value = &cgroup->protection[kind];
+    struct mh_action action = {
+        .kind = MH_ACTION_PROTECT,
+        .dry_run = dry_run,
+        .cgroup = index,
+        .protection = kind,
+        .bytes = MH_MAX(bytes / model->page_bytes * model->page_bytes, value->admin_bytes),
+    };
+    if (!cgroup->has_protection || action.bytes == value->current_bytes || value->is_contested)
+        return;
+    if (action.bytes == value->admin_bytes)
+        mh_plan_add(plan, &action, "not_needed");
+    else if (cgroup->group && cgroup->group->cgroup == index && cgroup->group->protect.granted_bytes)
+        mh_plan_add(plan, &action, "working_set peak_bytes=%" PRIu64, cgroup->group->protect.peak_bytes);
+    else
+        mh_plan_add(plan, &action, cgroup->group ? "part_of_group" : "covers_children");
+}
+
+/* Each ancestor needs the sum of what its children claim, or the kernel scales them all down. */
+static void plan_tree(const struct mh_model *model, enum mh_protection kind, struct mh_plan *plan)
+{
+    size_t count = model->cgroups.count;
+    MH_AUTO(mh_freep) uint64_t *claimed_bytes = MH_NEW(uint64_t, count);
+    MH_AUTO(mh_freep) bool *is_needed = MH_NEW(bool, count);
+    MH_AUTO(mh_freep) uint64_t *values = MH_NEW(uint64_t, count);
+    for (size_t index = count; index-- > 0;) {
+        const struct mh_cgroup *cgroup = &model->cgroups.items[index];
+        const struct mh_group *group = cgroup->group;
+        bool is_top = !group || group->cgroup == (int)index;
+        uint64_t own_bytes = group && !group->settings.dry_run && kind_for(model, group) == kind
+                                 ? group->protect.granted_bytes
+                                 : 0;
+        if (!is_top && model->recursive_protection)
+            own_bytes = 0;
+        if (own_bytes || is_needed[index])
+            values[index] =
+                MH_MIN(own_bytes + claimed_bytes[index], mh_scale(cgroup->limit_bytes, LIMIT_SHARE));
+        if (cgroup->parent < 0)
+            continue;
+        /* A group's own protection already covers the cgroups that are part of it. */
+        claimed_bytes[cgroup->parent] +=
+            is_top ? MH_MAX(values[index], admin_claim(cgroup, kind)) : claimed_bytes[index];
+        is_needed[cgroup->parent] |= is_top ? values[index] > 0 : is_needed[index];
+    }
+    for (size_t index = 0; index < count; index++)
+        plan_write(model, (int)index, kind, values[index], false, plan);
+}
+
+static void explain(const struct mh_model *model, struct mh_group *group)
+{
+    enum mh_protection kind = kind_for(model, group);
+    if (group->settings.protect == MH_PROTECT_ON && kind == MH_MEMORY_LOW)
+        group->holding[MH_DUTY_PROTECT] = group->is_measured
+                                              ? "the host is nearly out of memory, so it has memory.low only"
+                                              : "its working set is an estimate, so it has memory.low only";
+    for (int index = group->cgroup; index >= 0; index = model->cgroups.items[index].parent)
+        if (model->cgroups.items[index].protection[kind].is_contested)
+            group->holding[MH_DUTY_PROTECT] =
+                "another manager keeps writing its protection, or an ancestor's";
+}
+
+void mh_protect_decide(struct mh_model *model, struct mh_plan *plan)
+{
+    MH_ARRAY(struct request) requests = { 0 };
+    MH_EACH_GROUP(group, model) {
+        bool is_on = group->settings.protect != MH_PROTECT_OFF;
+        group->holding[MH_DUTY_PROTECT] = is_on ? obstacle(model, group) : NULL;
+        if (!is_on || group->holding[MH_DUTY_PROTECT]) {
+            group->protect = (struct mh_protect_state){ 0 };
+            continue;
+        }
+        follow_peak(model, group);
+        MH_PUSH(requests, (struct request){ .bytes = wanted_bytes(model, group), .group = group });
+    }
+    grant(model, requests.items, requests.count);
+    watch_for_scarcity(model);
+
+    /* The soft kind first, so that a group that changes to it is never without. */
+    plan_tree(model, MH_MEMORY_LOW, plan);
+    plan_tree(model, MH_MEMORY_MIN, plan);
+    MH_EACH(request, requests) {
+        struct mh_group *group = request->group;
+        explain(model, group);
+        if (group->settings.dry_run)
+            plan_write(model, group->cgroup, kind_for(model, group), group->protect.granted_bytes, true,
+                       plan);
+    }
+    MH_CLEAR(requests);
+}

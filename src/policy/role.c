@@ -1,0 +1,123 @@
+#include "place.h"
+
+/* A set with less hot memory than this has nothing to gain. */
+#define LEAST_HOT_BYTES (4 * MH_MIB)
+/* The share of the peak demand that is kept from one cycle to the next. */
+#define PEAK_MEMORY 0.9
+#define MOST_GENERATIONS 16
+
+void mh_set_usable_cpus(const struct mh_model *model, const struct mh_set *set, struct mh_idset *cpus)
+{
+    *cpus = model->topology.cpus;
+    mh_idset_subtract(cpus, &model->isolated_cpus);
+    MH_EACH(process, set->processes)
+        mh_idset_and(cpus, model->cgroups.items[(*process)->cgroup].cpus);
+}
+
+bool mh_set_may_hold(const struct mh_model *model, const struct mh_set *set, int node)
+{
+    const struct mh_idset *node_ids = model->cgroups.items[set->processes.items[0]->cgroup].memory_node_ids;
+    const struct mh_node *facts = &model->topology.nodes[node];
+    return facts->memory_bytes && !mh_idset_is_empty(&facts->cpus) &&
+           mh_idset_has(&set->memory_nodes, node) && (!node_ids || mh_idset_has(node_ids, facts->id));
+}
+
+static bool is_mature(const struct mh_model *model, const struct mh_process *process)
+{
+    return process->age_usec >= MH_MATURE_INTERVALS * model->settings.interval_usec;
+}
+
+static double process_demand(const struct mh_process *process)
+{
+    double cpus = 0;
+    MH_EACH(thread, process->threads)
+        cpus += thread->demand_cpus;
+    return cpus;
+}
+
+/* Short-lived children inherit a set's affinity and are not placed themselves, so their demand is the
+ * set's. Of those that have already gone only the time on a CPU is known, not the time spent waiting. */
+static void count_children(const struct mh_model *model, const struct mh_group *group, double *cpus)
+{
+    MH_EACH(slot, group->processes) {
+        const struct mh_process *process = *slot;
+        const struct mh_process *ancestor = process;
+        for (int steps = 0; ancestor && steps < MOST_GENERATIONS && !is_mature(model, ancestor); steps++)
+            ancestor = mh_group_find_process(group, ancestor->parent);
+        if (!ancestor || ancestor->set < 0)
+            continue;
+        if (process->set != ancestor->set)
+            cpus[ancestor->set] += process_demand(process);
+        cpus[ancestor->set] += 2 * MH_MIN(process->children_cpus, group->unseen_cpus);
+    }
+}
+
+static bool is_pinned(const struct mh_set *set)
+{
+    double pinned_cpus = 0;
+    double cpus = 0;
+    MH_EACH_THREAD(thread, set) {
+        if (thread->owner == MH_MASK_PIN && thread->vcpu >= 0)
+            return true;
+        cpus += thread->demand_cpus + 1e-3;
+        pinned_cpus += thread->owner == MH_MASK_PIN ? thread->demand_cpus + 1e-3 : 0;
+    }
+    return pinned_cpus >= cpus / 10;
+}
+
+static const char *host_obstacle(const struct mh_model *model)
+{
+    int node_count = 0;
+    for (int node = 0; node < model->topology.count; node++)
+        node_count += model->topology.nodes[node].memory_bytes || model->nodes[node].cpu_count;
+    if (node_count < 2)
+        return "this host has one NUMA node";
+    return model->topology.cpus_overlap ? "the firmware lists a CPU in more than one node" : NULL;
+}
+
+static enum mh_role choose_role(const struct mh_model *model, struct mh_group *group,
+                                const struct mh_set *set)
+{
+    if (set->policy_bytes > set->resident_bytes / 2) {
+        group->holding[MH_DUTY_PLACE] = "a process has a memory policy of its own";
+        return MH_ROLE_NONE;
+    }
+    if (set->placement.role == MH_ROLE_NONE) {
+        const struct mh_process *oldest = set->processes.items[0];
+        uint64_t bytes = mh_set_hot_bytes(set);
+        for (int node = 0; node < model->topology.count; node++)
+            bytes += set->anchored_bytes[node];
+        if (!is_mature(model, oldest) || !oldest->has_demand || !set->is_measured || bytes < LEAST_HOT_BYTES)
+            return MH_ROLE_NONE;
+    }
+
+    struct mh_idset cpus;
+    mh_set_usable_cpus(model, set, &cpus);
+    bool is_free = group->settings.place == MH_PLACE_ON && !is_pinned(set) && !mh_idset_is_empty(&cpus);
+    return is_free ? MH_ROLE_STEER : MH_ROLE_FOLLOW;
+}
+
+void mh_assign_roles(const struct mh_model *model, struct mh_group *group)
+{
+    bool is_off = group->settings.place == MH_PLACE_OFF;
+    if (!is_off)
+        group->holding[MH_DUTY_PLACE] = host_obstacle(model);
+    is_off |= group->holding[MH_DUTY_PLACE] != NULL;
+
+    MH_AUTO(mh_freep) double *cpus = MH_NEW(double, group->sets.count);
+    count_children(model, group, cpus);
+    MH_EACH(set, group->sets) {
+        struct mh_placement *placement = &set->placement;
+        enum mh_role role = is_off ? MH_ROLE_NONE : choose_role(model, group, set);
+        if (role != placement->role || role == MH_ROLE_NONE)
+            mh_placement_clear(placement);
+        placement->role = role;
+
+        double demand_cpus = cpus[set - group->sets.items];
+        MH_EACH(process, set->processes)
+            demand_cpus += process_demand(*process);
+        placement->demand_cpus = demand_cpus;
+        placement->peak_cpus =
+            MH_MAX(demand_cpus, PEAK_MEMORY * placement->peak_cpus + (1 - PEAK_MEMORY) * demand_cpus);
+    }
+}

@@ -1,0 +1,41 @@
+/* Chooses nodes for all jobs together. It knows nothing of processes, only of CPUs, bytes and distances. */
+#pragma once
+#include "memherd/base/topology.h"
+#include "memherd/base/util.h"
+
+/* The arrays are by node. */
+struct mh_job {
+    double demand_cpus;
+    double least_cpus; /* its nodes must have this many that it may use */
+    int *usable_cpus;  /* 0 where it may not run */
+    bool *may_hold;    /* it may take memory from the node */
+    double *hot_bytes; /* that can move */
+    double *anchored_bytes;
+    const struct mh_idset *preferred; /* wins a tie; may be NULL */
+
+    /* Where it is, if anywhere, and afterwards where it should be. */
+    struct mh_idset nodes;
+    const char *reason; /* set if that has changed */
+    bool is_urgent;     /* it cannot stay where it was */
+
+    /* What it takes of each node. */
+    double *cpu_shares;
+    double *byte_shares;
+};
+
+struct mh_solver {
+    const struct mh_topology *topology;
+    int *cpus;
+    double *load_cpus;  /* at first, of all but the jobs */
+    double *room_bytes; /* at first, for the jobs' hot memory, that which is already there included */
+};
+
+/* These allocate the arrays, zeroed, and free them. */
+void mh_solver_init(struct mh_solver *solver, const struct mh_topology *topology);
+void mh_solver_clear(struct mh_solver *solver);
+void mh_job_init(struct mh_job *job, int node_count);
+void mh_job_clear(struct mh_job *job);
+
+/* A job stays where it is unless it is too narrow there or gains clearly. Every job needs a node on which
+ * it may run. Earlier jobs choose first, and later ones are the first to make way. */
+void mh_solve(struct mh_solver *solver, struct mh_job **jobs, size_t count);

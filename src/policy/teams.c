@@ -1,0 +1,237 @@
+#include "backoff.h"
+#include "place.h"
+#include "sharing.h"
+
+#include <math.h>
+
+#define LEAST_AGREEMENT 0.85
+/* A split that has held is checked again after a third of the time that it has held for, within these. */
+#define SOONEST_CHECK_INTERVALS 4
+#define LATEST_CHECK_INTERVALS 64
+#define LONGEST_RETRY_BITS 8
+#define FAILURES_TO_DISBAND 3
+/* A team stays on its node unless that has this much less of its memory than another. */
+#define INCUMBENT_SHARE 0.25
+#define SLACK_CPUS 0.3
+
+/* Takes a new split, in which each team starts on the node that its first thread had. */
+static void adopt(struct mh_placement *placement, const struct mh_split *found)
+{
+    struct mh_split split = { 0 };
+    mh_split_copy(&split, found);
+    MH_EACH(member, split.members)
+        if (split.team_nodes.items[member->team] < 0)
+            split.team_nodes.items[member->team] = mh_split_node_of_thread(&placement->split, member->tid);
+    mh_split_clear(&placement->split);
+    placement->split = split;
+}
+
+static void learn_from_trace(const struct mh_model *model, struct mh_set *set)
+{
+    struct mh_placement *placement = &set->placement;
+    int widest_cpus = 0;
+    MH_EACH_ID(node, &placement->home)
+        widest_cpus = MH_MAX(widest_cpus, model->nodes[node].cpu_count);
+    size_t busy_count = 0;
+    MH_EACH_THREAD(thread, set)
+        busy_count += thread->demand_cpus >= MH_BUSY_CPUS;
+    /* As many threads of the usual appetite as one node can run, or as are its even share. */
+    double thread_cpus = MH_MAX(placement->demand_cpus, MH_BUSY_CPUS) / (double)MH_MAX(busy_count, 1);
+    double most_threads =
+        MH_MAX(widest_cpus / thread_cpus, (double)busy_count / mh_idset_count(&placement->home));
+
+    bool is_confirmed = mh_split_agreement(&placement->candidate, &set->touches) >= LEAST_AGREEMENT;
+    bool is_unchanged = mh_split_agreement(&placement->split, &set->touches) >= LEAST_AGREEMENT;
+    mh_find_teams(&set->touches, (size_t)(most_threads + 0.25), &placement->candidate);
+
+    if ((is_confirmed || is_unchanged) && placement->candidate.ranges.count) {
+        adopt(placement, &placement->candidate);
+        if (!is_unchanged) {
+            placement->split_at_usec = model->now_usec;
+            placement->move = (struct mh_backoff){ 0 };
+        }
+        uint64_t intervals = (model->now_usec - placement->split_at_usec) / 3 / model->settings.interval_usec;
+        intervals = MH_MIN(MH_MAX(intervals, SOONEST_CHECK_INTERVALS), LATEST_CHECK_INTERVALS);
+        placement->trace = (struct mh_backoff){ .next_at_usec = mh_after_intervals(model, intervals) };
+    } else if (placement->candidate.ranges.count && placement->trace.failures < 2) {
+        placement->trace.failures++;
+    } else {
+        mh_back_off(model, &placement->trace, LONGEST_RETRY_BITS);
+        if (placement->trace.failures >= FAILURES_TO_DISBAND && set->touches.list.count)
+            mh_split_clear(&placement->split);
+    }
+}
+
+static void plan_trace(const struct mh_model *model, struct mh_group *group, struct mh_set *set,
+                       struct mh_plan *plan)
+{
+    const struct mh_placement *placement = &set->placement;
+    size_t busy_count = 0;
+    MH_EACH_THREAD(thread, set)
+        busy_count += thread->demand_cpus >= MH_BUSY_CPUS;
+    if (busy_count < 2 || (placement->role == MH_ROLE_FOLLOW && group->holding[MH_DUTY_PLACE]))
+        return;
+
+    if (placement->trace_is_refused)
+        group->holding[MH_DUTY_PLACE] =
+            "a job spans nodes, and the kernel will not say which thread uses what";
+    else if (set->trace_stall_usec > model->settings.max_stall_usec)
+        group->holding[MH_DUTY_PLACE] =
+            "a job spans nodes, and finding which thread uses what would exceed max_stall";
+    else if (!set->is_traced && model->now_usec >= placement->trace.next_at_usec)
+        mh_plan_add(plan, &(struct mh_action){ .kind = MH_ACTION_TRACE, .group = group, .set = set },
+                    "%s busy_threads=%zu", placement->split.ranges.count ? "check_teams" : "spans_nodes",
+                    busy_count);
+}
+
+struct team {
+    int index;
+    double demand_cpus;
+    double bytes;
+    double *shares; /* of its hot memory, by node */
+    double best_share;
+};
+
+static int compare_teams(const void *a, const void *b)
+{
+    const struct team *left = a;
+    const struct team *right = b;
+    int order = MH_ORDER(lround(right->demand_cpus), lround(left->demand_cpus));
+    order = order ? order : MH_ORDER(right->best_share, left->best_share);
+    return order ? order : MH_ORDER(left->index, right->index);
+}
+
+static void describe_teams(const struct mh_model *model, const struct mh_set *set, struct team *teams,
+                           double *shares)
+{
+    const struct mh_split *split = &set->placement.split;
+    for (size_t i = 0; i < split->team_nodes.count; i++)
+        teams[i] = (struct team){ .index = (int)i, .shares = shares + i * (size_t)model->topology.count };
+    MH_EACH_THREAD(thread, set) {
+        int team = mh_split_team_of_thread(split, thread->tid);
+        if (team >= 0)
+            teams[team].demand_cpus += thread->vcpu >= 0 ? 1 : thread->demand_cpus;
+    }
+    MH_EACH(spot, set->spots) {
+        int team = mh_split_team_of_page(split, spot->at);
+        if (team >= 0 && spot->is_hot) {
+            teams[team].bytes += (double)set->spot_bytes;
+            teams[team].shares[spot->node] += (double)set->spot_bytes;
+        }
+    }
+    for (struct team *team = teams; team < teams + split->team_nodes.count; team++) {
+        for (int node = 0; node < model->topology.count; node++) {
+            team->shares[node] /= MH_MAX(team->bytes, 1);
+            team->shares[node] += node == split->team_nodes.items[team->index] ? INCUMBENT_SHARE : 0;
+            team->best_share = MH_MAX(team->best_share, team->shares[node]);
+        }
+    }
+}
+
+/* The node with most of the team's memory among those with CPUs and room to spare. Failing that, the one
+ * with most CPUs left, unless confining the team there would leave others idle. */
+static int choose_node(const struct mh_set *set, const struct team *team, const double *cpus,
+                       const double *bytes)
+{
+    int fitting = -1;
+    int roomiest = -1;
+    double left_cpus = 0;
+    MH_EACH_ID(node, &set->placement.home) {
+        left_cpus += MH_MAX(cpus[node], 0);
+        if (!mh_idset_has(&set->placement.targets, node))
+            continue;
+        if (cpus[node] + SLACK_CPUS >= team->demand_cpus && bytes[node] >= 0.9 * team->bytes &&
+            (fitting < 0 || team->shares[node] > team->shares[fitting]))
+            fitting = node;
+        if (roomiest < 0 || cpus[node] + team->shares[node] / 2 > cpus[roomiest] + team->shares[roomiest] / 2)
+            roomiest = node;
+    }
+    if (fitting >= 0 || roomiest < 0)
+        return fitting;
+    double own_cpus = MH_MAX(cpus[roomiest], 0);
+    return MH_MIN(team->demand_cpus - own_cpus, left_cpus - own_cpus) < 0.75 ? roomiest : -1;
+}
+
+static void steer_teams(const struct mh_model *model, struct mh_set *set, const double *spare_cpus)
+{
+    struct mh_placement *placement = &set->placement;
+    size_t count = placement->split.team_nodes.count;
+    size_t node_count = (size_t)model->topology.count;
+    MH_AUTO(mh_freep) struct team *teams = MH_NEW(struct team, count);
+    MH_AUTO(mh_freep) double *shares = MH_NEW(double, count *node_count);
+    describe_teams(model, set, teams, shares);
+    mh_sort(teams, count, sizeof(*teams), compare_teams);
+
+    /* The teams share what the set has of each node, by its size, and what nobody wants. */
+    double team_cpus = 0;
+    for (size_t i = 0; i < count; i++)
+        team_cpus += teams[i].demand_cpus;
+    double home_cpus = 0;
+    MH_EACH_ID(node, &placement->home)
+        home_cpus += model->nodes[node].cpu_count;
+    MH_AUTO(mh_freep) double *cpus = MH_NEW(double, node_count);
+    MH_AUTO(mh_freep) double *bytes = MH_NEW(double, node_count);
+    MH_EACH_ID(node, &placement->home) {
+        double share_cpus = team_cpus * model->nodes[node].cpu_count / home_cpus;
+        cpus[node] = MH_MAX(share_cpus, MH_MIN(share_cpus + spare_cpus[node], model->nodes[node].cpu_count));
+        bytes[node] = (double)mh_node_room(&model->nodes[node].memory);
+    }
+    MH_EACH(spot, set->spots)
+        bytes[spot->node] += spot->is_hot ? (double)set->spot_bytes : 0;
+
+    for (const struct team *team = teams; team < teams + count; team++) {
+        int node = choose_node(set, team, cpus, bytes);
+        if (node != placement->split.team_nodes.items[team->index])
+            placement->move = (struct mh_backoff){ 0 };
+        placement->split.team_nodes.items[team->index] = node;
+        if (node >= 0) {
+            cpus[node] -= team->demand_cpus;
+            bytes[node] -= team->bytes;
+        }
+    }
+}
+
+/* A team's node is the one that all of its threads keep to. */
+static void follow_teams(const struct mh_model *model, struct mh_set *set)
+{
+    struct mh_split *split = &set->placement.split;
+    MH_AUTO(mh_freep) bool *is_seen = MH_NEW(bool, split->team_nodes.count);
+    MH_EACH(node, split->team_nodes)
+        *node = -1;
+    MH_EACH_THREAD(thread, set) {
+        int team = mh_split_team_of_thread(split, thread->tid);
+        if (team < 0)
+            continue;
+        int node = mh_thread_steady_node(model, thread);
+        split->team_nodes.items[team] = !is_seen[team] || split->team_nodes.items[team] == node ? node : -1;
+        is_seen[team] = true;
+    }
+}
+
+void mh_divide_set(const struct mh_model *model, struct mh_group *group, struct mh_set *set,
+                   const double *spare_cpus, struct mh_plan *plan)
+{
+    struct mh_placement *placement = &set->placement;
+    if (mh_idset_count(&placement->targets) < 2 || mh_idset_count(&placement->home) < 2) {
+        mh_split_clear(&placement->split);
+        mh_split_clear(&placement->candidate);
+        return;
+    }
+
+    /* Write protection would drop a guest's own page tables, and its faults never show. */
+    if (set->is_vm) {
+        adopt(placement, &set->guest);
+        if (!set->guest.ranges.count)
+            group->holding[MH_DUTY_PLACE] =
+                "a guest spans nodes, and has no NUMA nodes of its own that can be told apart";
+    } else {
+        if (set->has_touches)
+            learn_from_trace(model, set);
+        plan_trace(model, group, set, plan);
+    }
+
+    if (placement->role == MH_ROLE_STEER)
+        steer_teams(model, set, spare_cpus);
+    else
+        follow_teams(model, set);
+}

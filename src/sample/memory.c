@@ -1,0 +1,79 @@
+/* Decides which groups are surveyed and sampled in a cycle. */
+#include "memory.h"
+#include "memherd/base/clock.h"
+#include "sets.h"
+#include "tally.h"
+#include "temperature.h"
+#include "trace.h"
+#include "window.h"
+
+/* All groups share one pool. 2,048 samples give a share to about 2%. */
+#define POOL_SAMPLES 131072
+#define MOST_SAMPLES 2048
+#define FEWEST_SAMPLES 64
+
+#define SURVEY_EVERY_INTERVALS 64
+#define QUIET_INTERVALS 4
+
+static void rebuild(const struct mh_model *model, struct mh_group *group)
+{
+    size_t sample_count = MH_MIN(POOL_SAMPLES / model->groups.count, MOST_SAMPLES);
+    mh_tracker_rebuild(model, group, MH_MAX(sample_count, FEWEST_SAMPLES));
+}
+
+void mh_memory_refresh(struct mh_sampler *sampler, struct mh_group *group, uint64_t max_age_usec)
+{
+    MH_EACH(process, group->processes) {
+        if (mh_survey_is_due(&sampler->model, *process, max_age_usec)) {
+            mh_survey_take(sampler, *process);
+            group->tracker->regions_are_stale = true;
+            group->changed_at_usec = sampler->model.now_usec;
+        }
+    }
+    if (group->tracker->regions_are_stale)
+        rebuild(&sampler->model, group);
+}
+
+/* A group in which nothing has happened for a while is sampled less often. */
+static bool is_due(const struct mh_model *model, const struct mh_group *group)
+{
+    uint64_t interval_usec = model->settings.interval_usec;
+    uint64_t pause_usec = MH_MIN(QUIET_INTERVALS * interval_usec, group->settings.cold_after_usec / 3);
+    return model->now_usec - group->changed_at_usec <= QUIET_INTERVALS * interval_usec ||
+           (group->source == MH_SOURCE_IDLE && group->watched_usec <= group->settings.cold_after_usec) ||
+           model->now_usec - group->tracker->sampled_at_usec + interval_usec / 2 >= pause_usec;
+}
+
+static bool is_wanted(const struct mh_group *group)
+{
+    const struct mh_group_settings *settings = &group->settings;
+    return group->source == MH_SOURCE_IDLE || settings->place != MH_PLACE_OFF || !group->has_counters;
+}
+
+bool mh_sample_memory(struct mh_sampler *sampler, uint64_t cpu_deadline_usec)
+{
+    struct mh_model *model = &sampler->model;
+    size_t count = model->groups.count;
+    size_t turn = 0;
+    for (; turn < count && (turn == 0 || mh_cpu_usec() < cpu_deadline_usec); turn++) {
+        struct mh_group *group = model->groups.items[(sampler->next_group + turn) % count];
+        if (!is_wanted(group))
+            continue;
+        mh_memory_refresh(sampler, group, SURVEY_EVERY_INTERVALS * model->settings.interval_usec);
+        if (is_due(model, group))
+            mh_temperature_read(sampler, group);
+        mh_survey_close_pagemaps(group);
+    }
+    sampler->next_group = count ? (sampler->next_group + turn) % count : 0;
+
+    MH_EACH_GROUP(group, model) {
+        if (group->tracker->regions_are_stale)
+            rebuild(model, group);
+        mh_window_forget_chunks(model, group);
+        mh_sets_rebuild(model, group);
+        mh_tally(model, group);
+        MH_EACH(set, group->sets)
+            mh_trace_collect(model, set);
+    }
+    return turn == count;
+}

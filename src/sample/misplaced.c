@@ -1,0 +1,120 @@
+/* Finds a set's hot pages that are on the wrong node. */
+#include "memherd/kernel/pagemap.h"
+#include "memory.h"
+#include "window.h"
+
+#define CHUNKS_A_CALL 64
+/* Someone may have set a memory policy since, and moving pages would override it. */
+#define FRESH_SURVEY_INTERVALS 4
+
+/* Counts the other processes of the set that hold the same frames since a fork. */
+static void count_fork_sharers(const struct mh_sampler *sampler, const struct mh_set *set,
+                               struct mh_window *window)
+{
+    MH_EACH(process, set->processes) {
+        uint64_t entries[MH_CHUNK_PAGES];
+        if (*process == window->region->views[0].process ||
+            mh_pagemap_read(mh_survey_pagemap(sampler, *process), window->first.page, window->page_count,
+                            entries) < 0)
+            continue;
+        for (size_t i = 0; i < window->folio_count; i++) {
+            struct mh_folio *folio = &window->folios[i];
+            uint64_t entry = entries[folio->at.page - window->first.page];
+            folio->mapper_count +=
+                (entry & MH_PAGEMAP_PRESENT) && mh_pagemap_frame(entry) == folio->head_frame;
+        }
+    }
+}
+
+static bool belongs_to_set(const struct mh_sampler *sampler, const struct mh_folio *folio)
+{
+    if (folio->is_exclusive)
+        return true;
+    return folio->mapper_count > 1 &&
+           mh_kpage_get(&sampler->kpage, MH_KPAGE_MAP_COUNT, folio->head_frame) == folio->mapper_count;
+}
+
+/* Gives each folio its target, or -1 if it stays. Returns how many have one. */
+static size_t choose_targets(const struct mh_sampler *sampler, const struct mh_set *set,
+                             struct mh_window *window, int *targets)
+{
+    bool has_counted = !window->region->is_anonymous;
+    size_t count = 0;
+    for (size_t i = 0; i < window->folio_count; i++) {
+        const struct mh_folio *folio = &window->folios[i];
+        struct mh_page_id middle = { folio->at.object, folio->at.page + folio->pages / 2 };
+        targets[i] = mh_set_target(set, middle, folio->node);
+        if (targets[i] != folio->node && !folio->is_exclusive && !has_counted) {
+            count_fork_sharers(sampler, set, window);
+            has_counted = true;
+        }
+        if (targets[i] == folio->node || !belongs_to_set(sampler, folio))
+            targets[i] = -1;
+        count += targets[i] >= 0;
+    }
+    return count;
+}
+
+/* Returns whether the folios' idle flags now say which of them are hot. */
+static bool measure(const struct mh_sampler *sampler, struct mh_action *action, struct mh_window *window)
+{
+    const struct mh_model *model = &sampler->model;
+    struct mh_chunk *chunk = mh_window_chunk(action->group->tracker, window);
+    uint64_t age_usec = mh_excess(model->now_usec, chunk->marked_at_usec);
+    if (!chunk->marked_at_usec || age_usec > 2 * action->group->reclaim.cold_age_usec) {
+        action->is_waiting |= mh_window_mark(sampler, window, chunk) == 0;
+        return false;
+    }
+    if (!age_usec) {
+        action->is_waiting = true;
+        return false;
+    }
+    return mh_window_read_idle(sampler, window) == 0;
+}
+
+static void take_window(const struct mh_sampler *sampler, struct mh_action *action, struct mh_window *window,
+                        uint64_t *room_bytes, struct mh_parcel *parcel)
+{
+    int targets[MH_CHUNK_PAGES];
+    mh_window_read(sampler, action->group, window);
+    if (!choose_targets(sampler, action->set, window, targets) ||
+        (!action->moves_all && !measure(sampler, action, window)))
+        return;
+
+    for (size_t i = 0; i < window->folio_count; i++) {
+        const struct mh_folio *folio = &window->folios[i];
+        bool is_hot =
+            action->moves_all || !folio->is_idle ||
+            (folio->sample && mh_sample_is_hot(folio->sample, action->group->settings.cold_after_usec));
+        if (targets[i] < 0 || !is_hot)
+            continue;
+        uint64_t bytes = folio->pages * sampler->model.page_bytes;
+        if (room_bytes[targets[i]] < bytes) {
+            action->lacks_room = true;
+            continue;
+        }
+        room_bytes[targets[i]] -= bytes;
+        mh_parcel_add(parcel, folio, sampler->model.page_bytes,
+                      (struct mh_parcel_item){ .node = targets[i] });
+    }
+}
+
+void mh_look_for_misplaced(struct mh_sampler *sampler, struct mh_action *action, struct mh_look *look,
+                           uint64_t bytes, uint64_t *room_bytes, struct mh_parcel *parcel)
+{
+    struct mh_group *group = action->group;
+    if (!look->has_begun)
+        mh_memory_refresh(sampler, group, FRESH_SURVEY_INTERVALS * sampler->model.settings.interval_usec);
+
+    MH_AUTO(mh_freep) struct mh_window *window = MH_NEW(struct mh_window, 1);
+    int set = (int)(action->set - group->sets.items);
+    for (int chunks = 0; chunks < CHUNKS_A_CALL && parcel->bytes < bytes; chunks++) {
+        if (!mh_window_advance(group->tracker, set, look, &action->set->placement.move_cursor, window)) {
+            action->is_complete = true;
+            break;
+        }
+        if (!window->region->has_policy && !window->region->views[0].process->survey->is_pinned_for_device)
+            take_window(sampler, action, window, room_bytes, parcel);
+    }
+    mh_survey_close_pagemaps(group);
+}

@@ -1,0 +1,132 @@
+/* The sampler's life, and its reading of the host. */
+#include "memherd/sample/sampler.h"
+#include "groups.h"
+#include "memherd/base/clock.h"
+#include "memherd/kernel/host.h"
+#include "memherd/kernel/meminfo.h"
+#include "memherd/kernel/page_idle.h"
+#include "memherd/kernel/pagemap.h"
+#include "memherd/kernel/topology.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void mh_sampler_open(struct mh_sampler *sampler, const struct mh_root *root, const struct mh_cgroupfs *fs)
+{
+    *sampler = (struct mh_sampler){
+        .root = root,
+        .fs = fs,
+        .idle_fd = mh_page_idle_open(root),
+        .model.page_bytes = mh_page_bytes(),
+        .model.recursive_protection = fs && fs->recursive_protection,
+    };
+    mh_kpage_open(root, &sampler->kpage);
+}
+
+void mh_sampler_close(struct mh_sampler *sampler)
+{
+    if (!sampler->root)
+        return;
+    mh_groups_forget(&sampler->model);
+    mh_topology_clear(&sampler->model.topology);
+    free(sampler->model.nodes);
+    free(sampler->idle_ticks);
+    MH_CLEAR(sampler->zones.list);
+    mh_kpage_close(&sampler->kpage);
+    mh_close_fd(&sampler->idle_fd);
+    *sampler = (struct mh_sampler){ 0 };
+}
+
+static bool same_nodes(const struct mh_topology *a, const struct mh_topology *b, bool *same_memory)
+{
+    *same_memory = a->count == b->count;
+    for (int node = 0; a->count == b->count && node < a->count; node++) {
+        if (a->nodes[node].id != b->nodes[node].id)
+            return *same_memory = false;
+        *same_memory &= a->nodes[node].memory_bytes == b->nodes[node].memory_bytes;
+    }
+    return a->count == b->count;
+}
+
+static int read_topology(struct mh_sampler *sampler, char **error)
+{
+    struct mh_model *model = &sampler->model;
+    struct mh_topology topology = { 0 };
+    int r = mh_topology_read(sampler->root, &topology, error);
+    if (r < 0)
+        return r;
+
+    bool same_memory;
+    if (!same_nodes(&topology, &model->topology, &same_memory)) {
+        /* Every node index in the model is void. */
+        mh_groups_forget(model);
+        free(model->nodes);
+        free(sampler->idle_ticks);
+        model->nodes = MH_NEW(struct mh_node_state, (size_t)topology.count);
+        sampler->idle_ticks = MH_NEW(uint64_t, (size_t)topology.count);
+    }
+    if (!same_memory)
+        mh_zones_read(sampler->root, &sampler->zones);
+    mh_topology_clear(&model->topology);
+    model->topology = topology;
+    return 0;
+}
+
+void mh_sample_node_memory(struct mh_sampler *sampler, int node)
+{
+    struct mh_node_memory *memory = &sampler->model.nodes[node].memory;
+    if (mh_meminfo_read_node(sampler->root, sampler->model.topology.nodes[node].id, memory) < 0)
+        *memory = (struct mh_node_memory){ 0 };
+}
+
+static void read_nodes(struct mh_sampler *sampler, uint64_t elapsed_usec)
+{
+    struct mh_model *model = &sampler->model;
+    MH_AUTO(mh_freep) uint64_t *cpu_idle_ticks = MH_NEW(uint64_t, MH_MAX_CPUS);
+    mh_host_read_idle(sampler->root, cpu_idle_ticks);
+    mh_host_read_isolated(sampler->root, &model->isolated_cpus);
+
+    for (int node = 0; node < model->topology.count; node++) {
+        struct mh_node_state *state = &model->nodes[node];
+        mh_sample_node_memory(sampler, node);
+        state->cpus = model->topology.nodes[node].cpus;
+        mh_idset_subtract(&state->cpus, &model->isolated_cpus);
+        state->cpu_count = mh_idset_count(&state->cpus);
+
+        uint64_t ticks = 0;
+        MH_EACH_ID(cpu, &state->cpus)
+            ticks += cpu_idle_ticks[cpu];
+        double idle_cpus =
+            mh_share(mh_excess(ticks, sampler->idle_ticks[node]) * mh_tick_usec(), elapsed_usec);
+        state->idle_cpus = elapsed_usec ? MH_MIN(idle_cpus, state->cpu_count) : state->cpu_count;
+        sampler->idle_ticks[node] = ticks;
+    }
+}
+
+int mh_sample_host(struct mh_sampler *sampler, char **error)
+{
+    struct mh_model *model = &sampler->model;
+    int r = read_topology(sampler, error);
+    if (r < 0)
+        return r;
+    r = mh_meminfo_read_host(sampler->root, &model->memory);
+    if (r < 0) {
+        *error = mh_format("cannot read the host's meminfo: %s", strerror(-r));
+        return r;
+    }
+
+    uint64_t now_usec = mh_now_usec();
+    uint64_t elapsed_usec = model->now_usec ? now_usec - model->now_usec : 0;
+    model->now_usec = now_usec;
+    read_nodes(sampler, elapsed_usec);
+
+    uint64_t cpu_usec = mh_cpu_usec();
+    model->own_cpus = mh_share(mh_excess(cpu_usec, sampler->own_cpu_usec), elapsed_usec);
+    sampler->own_cpu_usec = cpu_usec;
+
+    uint64_t balancing = 0;
+    mh_host_read_balancing(sampler->root, &balancing);
+    model->kernel_balancing = balancing & MH_BALANCING_NORMAL;
+    sampler->has_mglru = mh_host_has_mglru(sampler->root);
+    return 0;
+}

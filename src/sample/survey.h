@@ -1,0 +1,75 @@
+/* What a process maps. Reading that walks all its pages, so it is done rarely. */
+#pragma once
+#include "memherd/base/qemu.h"
+#include "memherd/kernel/faults.h"
+#include "memherd/kernel/maps.h"
+#include "memherd/sample/sampler.h"
+
+/* A stretch of a process's address space that holds pages of one object. */
+struct mh_area {
+    struct mh_page_id first;
+    uint64_t end_page;
+    uint64_t shift; /* added to a page of the object, gives the page in the address space */
+    uint64_t resident_pages;
+    bool is_anonymous;
+    bool is_shared_data; /* processes that map the same work together, which a library does not show */
+    bool has_policy;
+};
+
+/* The memory behind one NUMA node of a QEMU guest. */
+struct mh_guest_node {
+    struct mh_idset vcpus;
+    struct mh_range memory;
+};
+
+struct mh_thread_log {
+    pid_t tid;
+    struct mh_fault_log *log;
+};
+
+struct mh_survey {
+    uint64_t taken_at_usec;
+    uint64_t cost_usec;
+    uint64_t resident_bytes; /* the process's own count then */
+    bool is_doubted;         /* many of its sampled pages have gone */
+
+    MH_ARRAY(struct mh_area) areas; /* by address */
+    struct mh_idset memory_node_ids;
+    uint64_t policy_bytes;
+    /* By node. */
+    uint64_t *mapped_bytes;
+    uint64_t *hugetlb_bytes;
+    uint64_t *anchored_bytes;
+    uint64_t hugetlb_object; /* a shared segment in huge pages, or 0 */
+    bool is_pinned_for_device;
+
+    bool is_vm;
+    int vcpu_count;
+    MH_ARRAY(struct mh_guest_node) guest_nodes;
+
+    /* These outlast the next survey. */
+    int pagemap_fd;  /* open only while its group is looked at */
+    pid_t fork_twin; /* another process that holds some of the same anonymous frames */
+    uint64_t fork_shared_pages;
+    uint64_t flushed_at_usec;  /* the last TLB flush that is old enough to have shown what is in use */
+    uint64_t next_flush_usec;  /* a later one, which is not yet */
+    uint64_t trace_stall_usec; /* measured; 0 before the first trace */
+    uint64_t traced_bytes;     /* its size then */
+    uint64_t traced_at_usec;
+    MH_ARRAY(struct mh_thread_log) logs;
+};
+
+/* Whether the process should be surveyed (again): it is new, has changed much, or was read long ago. */
+bool mh_survey_is_due(const struct mh_model *model, const struct mh_process *process, uint64_t max_age_usec);
+/* Returns 0 or a negative errno, which leaves the process with an empty survey. */
+int mh_survey_take(struct mh_sampler *sampler, struct mh_process *process);
+void mh_survey_free(struct mh_survey *survey);
+
+/* Returns the process's pagemap, or a negative errno. It stays open until it is closed for the group. */
+int mh_survey_pagemap(const struct mh_sampler *sampler, struct mh_process *process);
+void mh_survey_close_pagemaps(const struct mh_group *group);
+void mh_survey_close_logs(struct mh_survey *survey);
+
+/* The whole of a mapping as an area. */
+struct mh_area mh_area_of(const struct mh_process *process, const struct mh_mapping *mapping,
+                          uint64_t page_bytes);

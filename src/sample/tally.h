@@ -1,0 +1,5 @@
+#pragma once
+#include "tracker.h"
+
+/* Turns the samples and the counters into the figures of the group and of its sets. */
+void mh_tally(const struct mh_model *model, struct mh_group *group);

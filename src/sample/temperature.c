@@ -1,0 +1,207 @@
+#include "temperature.h"
+#include "counters.h"
+#include "memherd/kernel/page_idle.h"
+#include "memherd/kernel/pagemap.h"
+#include "memherd/kernel/pages.h"
+
+/* How many of a shared page's processes are asked for it in one pass. */
+#define VIEWS_A_PASS 4
+/* Reading this many entries that are not wanted costs about as much as another call. */
+#define READ_AHEAD_PAGES 256
+
+struct pagemap_cache {
+    const struct mh_process *process;
+    uint64_t first_page;
+    size_t count;
+    uint64_t entries[READ_AHEAD_PAGES];
+};
+
+int mh_page_node(const struct mh_sampler *sampler, const struct mh_process *process, uint64_t page,
+                 uint64_t frame)
+{
+    int node_id = mh_zones_node_id(&sampler->zones, frame);
+    void *address = mh_address(page * sampler->model.page_bytes);
+    if (node_id < 0 && mh_pages_locate(process->live_tid, 1, &address, &node_id) < 0)
+        return -1;
+    return mh_topology_index(&sampler->model.topology, node_id);
+}
+
+static uint64_t read_entry(const struct mh_sampler *sampler, const struct mh_view *view, uint64_t object_page,
+                           bool reads_ahead, struct pagemap_cache *cache)
+{
+    if (object_page < view->area->first.page || object_page >= view->area->end_page)
+        return 0;
+    uint64_t page = object_page + view->area->shift;
+    if (cache->process != view->process || page - cache->first_page >= cache->count) {
+        cache->process = view->process;
+        cache->first_page = page;
+        cache->count = reads_ahead ? MH_MIN(READ_AHEAD_PAGES, view->area->end_page - object_page) : 1;
+        if (mh_pagemap_read(mh_survey_pagemap(sampler, view->process), page, cache->count, cache->entries) <
+            0) {
+            cache->count = 0;
+            return 0;
+        }
+    }
+    return cache->entries[page - cache->first_page];
+}
+
+static void describe_frame(const struct mh_sampler *sampler, const struct mh_group *group,
+                           const struct mh_view *view, struct mh_sample *sample)
+{
+    uint64_t flags = sample->frame ? mh_kpage_get(&sampler->kpage, MH_KPAGE_FLAGS, sample->frame) : 0;
+    uint64_t folio_pages = 1;
+    mh_kpage_find_folio(&sampler->kpage, sample->frame, flags, &folio_pages);
+    sample->folio_pages = (uint16_t)folio_pages;
+    sample->is_swap_backed = flags & MH_KPF(SWAPBACKED);
+    sample->is_locked = flags & MH_KPF(UNEVICTABLE);
+    sample->is_foreign =
+        group->has_counters && sample->frame &&
+        !mh_group_owns_cgroup(group, mh_kpage_get(&sampler->kpage, MH_KPAGE_CGROUP, sample->frame));
+
+    /* The zero page and a driver's pages are nobody's memory. */
+    bool is_ordinary =
+        !flags || (!(flags & MH_KPF(ZERO_PAGE)) && (flags & (MH_KPF(ANON) | MH_KPF(UPTODATE))));
+    uint64_t page = sample->at.page + view->area->shift;
+    sample->node = (int16_t)(is_ordinary ? mh_page_node(sampler, view->process, page, sample->frame) : -1);
+}
+
+/* Returns whether a page that was in memory has been unmapped. */
+static bool locate(const struct mh_sampler *sampler, const struct mh_group *group, struct mh_sample *sample,
+                   struct pagemap_cache *cache)
+{
+    struct mh_tracker *tracker = group->tracker;
+    struct mh_region *region = &tracker->regions.items[sample->region];
+    bool reads_ahead = region->view_count == 1 && (UINT64_C(8) << tracker->stride_bits) <= READ_AHEAD_PAGES;
+    uint64_t entry = 0;
+    for (size_t tries = MH_MIN(region->view_count, VIEWS_A_PASS); tries; tries--) {
+        entry = read_entry(sampler, &region->views[sample->view], sample->at.page, reads_ahead, cache);
+        if (entry & MH_PAGEMAP_PRESENT)
+            break;
+        sample->view = (sample->view + 1) % (uint32_t)region->view_count;
+    }
+
+    bool was_absent = sample->was_read && sample->node < 0;
+    bool was_present = sample->node >= 0;
+    sample->was_read = true;
+    if (!(entry & MH_PAGEMAP_PRESENT)) {
+        /* A page that is being migrated shows as swapped, and will be back with its idle flag. */
+        sample->frame = 0;
+        sample->node = -1;
+        return was_present && !(entry & MH_PAGEMAP_SWAPPED);
+    }
+
+    /* A folio can be split or locked in place, so every sample is described again now and then. */
+    uint64_t frame = mh_pagemap_frame(entry);
+    if (frame != sample->frame || !frame || (mh_hash(sample->at.page) + tracker->pass_count) % 16 == 0) {
+        sample->frame = frame;
+        describe_frame(sampler, group, &region->views[sample->view], sample);
+    }
+    /* One that has come from nowhere was faulted in; the first read of its flag will show that as a use. */
+    sample->is_marked |= was_absent && region->view_count == 1;
+    region->is_locked |= sample->is_locked;
+    sample->is_anonymous = !(entry & MH_PAGEMAP_FILE);
+    sample->is_duplicate = false;
+    sample->map_count = 1;
+    if (!(entry & MH_PAGEMAP_EXCLUSIVE))
+        sample->map_count = (uint32_t)mh_kpage_get(&sampler->kpage, MH_KPAGE_MAP_COUNT, frame);
+    sample->is_movable = !region->has_policy && sample->map_count <= region->view_count;
+    return false;
+}
+
+static int compare_frames(const void *a, const void *b)
+{
+    const struct mh_sample *left = *(struct mh_sample *const *)a;
+    const struct mh_sample *right = *(struct mh_sample *const *)b;
+    return left->frame != right->frame ? MH_ORDER(left->frame, right->frame) : MH_ORDER(left, right);
+}
+
+static struct mh_process *process_of(const struct mh_tracker *tracker, const struct mh_sample *sample)
+{
+    return tracker->regions.items[sample->region].views[sample->view].process;
+}
+
+/* After a fork, parent and child hold the same frames at the same addresses. KSM merges frames too, but
+ * says nothing of who works with whom. */
+static void find_duplicates(const struct mh_sampler *sampler, struct mh_group *group,
+                            struct mh_sample **by_frame, size_t count)
+{
+    const struct mh_tracker *tracker = group->tracker;
+    MH_EACH(process, group->processes)
+        if ((*process)->survey)
+            (*process)->survey->fork_shared_pages = 0;
+
+    for (size_t first = 0, end; first < count; first = end) {
+        for (end = first + 1; end < count && by_frame[end]->frame == by_frame[first]->frame; end++)
+            by_frame[end]->is_duplicate = true;
+        struct mh_sample *original = by_frame[first];
+        if (end - first < 2 || !original->is_anonymous ||
+            (mh_kpage_get(&sampler->kpage, MH_KPAGE_FLAGS, original->frame) & MH_KPF(KSM)))
+            continue;
+        original->is_movable =
+            !tracker->regions.items[original->region].has_policy && original->map_count <= end - first;
+        for (size_t i = first + 1; i < end; i++) {
+            struct mh_survey *survey = process_of(tracker, by_frame[i])->survey;
+            survey->fork_twin = process_of(tracker, original)->pid;
+            survey->fork_shared_pages += UINT64_C(1) << tracker->stride_bits;
+        }
+    }
+}
+
+static int read_use(const struct mh_sampler *sampler, struct mh_sample **by_frame, size_t count,
+                    uint64_t trusted_usec)
+{
+    MH_AUTO(mh_freep) uint64_t *heads = MH_NEW(uint64_t, count);
+    MH_AUTO(mh_freep) bool *idle = MH_NEW(bool, count);
+    for (size_t i = 0; i < count; i++) {
+        heads[i] = by_frame[i]->frame & ~((uint64_t)by_frame[i]->folio_pages - 1);
+        /* A folio that has been split since it was described must not break the order. */
+        heads[i] = i ? MH_MAX(heads[i], heads[i - 1]) : heads[i];
+    }
+    int r = mh_page_idle_read(sampler->idle_fd, heads, count, idle);
+    if (r < 0)
+        return r;
+
+    size_t to_mark = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct mh_sample *sample = by_frame[i];
+        if (sample->is_marked && idle[i]) {
+            sample->unused_usec += trusted_usec;
+        } else if (sample->is_marked) {
+            sample->unused_usec = 0;
+            sample->was_used = true;
+        }
+        if (!idle[i])
+            heads[to_mark++] = heads[i];
+        sample->is_marked = true;
+    }
+    return mh_page_idle_mark(sampler->idle_fd, heads, to_mark);
+}
+
+void mh_temperature_read(struct mh_sampler *sampler, struct mh_group *group)
+{
+    struct mh_tracker *tracker = group->tracker;
+    MH_AUTO(mh_freep) struct mh_sample **by_frame = MH_NEW(struct mh_sample *, tracker->samples.count);
+    MH_AUTO(mh_freep) struct pagemap_cache *cache = MH_NEW(struct pagemap_cache, 1);
+    size_t count = 0;
+    size_t lost = 0;
+    MH_EACH(region, tracker->regions)
+        region->is_locked = false;
+    MH_EACH(sample, tracker->samples) {
+        if (locate(sampler, group, sample, cache) && ++lost > 4 + tracker->samples.count / 32)
+            process_of(tracker, sample)->survey->is_doubted = true;
+        if (sample->node >= 0 && sample->frame)
+            by_frame[count++] = sample;
+    }
+    mh_sort(by_frame, count, sizeof(struct mh_sample *), compare_frames);
+    find_duplicates(sampler, group, by_frame, count);
+
+    uint64_t now_usec = sampler->model.now_usec;
+    uint64_t elapsed_usec = tracker->sampled_at_usec ? now_usec - tracker->sampled_at_usec : 0;
+    uint64_t trusted_usec = tracker->blind_at_usec > tracker->sampled_at_usec ? 0 : elapsed_usec;
+    if (group->source == MH_SOURCE_IDLE && read_use(sampler, by_frame, count, trusted_usec) == 0)
+        group->watched_usec += elapsed_usec;
+    else
+        group->watched_usec = 0;
+    tracker->sampled_at_usec = now_usec;
+    tracker->pass_count++;
+}

@@ -1,0 +1,80 @@
+/* What the sampler keeps for each group: its memory as regions, and a sample of its pages. */
+#pragma once
+#include "survey.h"
+
+/* One process's mapping of a part of a region. */
+struct mh_view {
+    struct mh_process *process;
+    const struct mh_area *area;
+};
+
+/* A stretch of one object. Memory that several processes map is one region, with a view for each. */
+struct mh_region {
+    struct mh_page_id first;
+    uint64_t end_page;
+    uint64_t resident_pages;
+    const struct mh_view *views;
+    size_t view_count;
+    bool is_anonymous;
+    bool has_policy;
+    bool is_locked;
+};
+
+struct mh_sample {
+    struct mh_page_id at;
+    uint64_t frame; /* 0 while it is not in memory */
+    uint64_t unused_usec;
+    uint32_t region;
+    uint32_t view;
+    uint32_t map_count;
+    uint16_t folio_pages;
+    int16_t node; /* -1 while it is not in memory, or is no page of the process's own */
+    bool was_read : 1;
+    bool was_used : 1;
+    bool is_marked : 1;
+    bool is_anonymous : 1;
+    bool is_swap_backed : 1;
+    bool is_locked : 1;
+    bool is_foreign : 1;   /* charged to a cgroup outside the group */
+    bool is_duplicate : 1; /* another process's sample stands for the same frame */
+    bool is_movable : 1;   /* nothing outside the group seems to map it */
+};
+
+struct mh_tracker {
+    uint64_t seed;
+    MH_ARRAY(uint64_t) cgroup_ids; /* the group's, ascending */
+    uint64_t *charged_bytes;       /* by node */
+
+    bool regions_are_stale; /* they point to processes or surveys that are gone */
+    MH_ARRAY(struct mh_view) views;
+    MH_ARRAY(struct mh_region) regions; /* by page */
+
+    unsigned stride_bits;               /* each sample stands for 2^this pages */
+    MH_ARRAY(struct mh_sample) samples; /* by page */
+    uint64_t sampled_at_usec;
+    unsigned pass_count;
+    uint64_t blind_at_usec; /* idle flags set before then may hide a use */
+
+    void *chunks; /* what is watched page by page */
+    uint64_t looked_at_usec;
+    uint64_t forgot_at_usec;
+};
+
+struct mh_tracker *mh_tracker_new(uint64_t seed);
+void mh_tracker_free(struct mh_tracker *tracker);
+
+/* Makes the regions from the processes' surveys, and chooses about `sample_count` pages of them. A page
+ * that is chosen again keeps its history. */
+void mh_tracker_rebuild(const struct mh_model *model, struct mh_group *group, size_t sample_count);
+
+/* The set that all of a region's processes belong to, or -1. */
+int mh_region_set(const struct mh_region *region);
+
+/* The page that stands for the `stratum`th run of 2^stride_bits pages. It is also chosen at every
+ * smaller stride, so samples outlast a change of the stride. */
+uint64_t mh_sampled_page(uint64_t seed, uint64_t stratum, unsigned stride_bits);
+
+static inline bool mh_sample_is_hot(const struct mh_sample *sample, uint64_t age_usec)
+{
+    return sample->was_used && sample->unused_usec < age_usec;
+}
