@@ -12,7 +12,7 @@ two_jobs_part() {
     within 30 placed_evenly 1 a b
 }
 
-# The last 3% may still be on their way when the jobs first count as local, so allow for those.
+# The last 3% may still be on their way when the jobs first count as local.
 then_nothing_moves() {
     local local_pct=97 since
     pause 2
