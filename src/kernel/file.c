@@ -103,7 +103,8 @@ int mh_parse_key(const char *text, const char *key, uint64_t *value)
     size_t length = strlen(key);
     for (const char *at = strstr(text, key); at; at = strstr(at + 1, key)) {
         size_t gap = strspn(at + length, ":= \t");
-        if (gap && (at == text || isspace((unsigned char)at[-1])))
+        /* Not isspace(): numa_maps leaves the other blanks, such as \r, unescaped in a file's name. */
+        if (gap && (at == text || strchr(" \t\n", at[-1])))
             return parse_u64(at + length + gap, value);
     }
     return -ENODATA;
