@@ -1,8 +1,8 @@
 /* The journal's life: no setting changes before it has been saved, and it is replayed at the end. */
+#include "heirs.h"
 #include "memherd/base/log.h"
 #include "memherd/base/replace.h"
 #include "memherd/kernel/host.h"
-#include "settings.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -140,10 +140,12 @@ int mh_actor_undo_all(struct mh_actor *actor, size_t *count)
     bool knows_cgroups = error == 0;
     MH_SORT(index.list, mh_compare_u64);
 
+    struct mh_pids recorded = { 0 };
+    mh_list_recorded(journal, &recorded);
     size_t kept = 0;
     MH_EACH(record, journal->affinities) {
         const struct mh_place_of_cgroup *cgroup = mh_cgroup_index_find(&index, record->cgroup_id);
-        int r = mh_affinity_undo(actor, record, cgroup);
+        int r = mh_affinity_undo(actor, record, &index, &recorded);
         mh_report_undo(cgroup, "affinity", r, "undo");
         if (tally_undo(r, count, &error) && knows_cgroups)
             MH_CLEAR(record->threads);
@@ -151,6 +153,7 @@ int mh_actor_undo_all(struct mh_actor *actor, size_t *count)
             journal->affinities.items[kept++] = *record;
     }
     journal->affinities.count = kept;
+    MH_CLEAR(recorded.list);
 
     kept = 0;
     MH_EACH(record, journal->protections) {

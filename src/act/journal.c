@@ -72,14 +72,14 @@ static bool get_mask(struct json_object *object, const char *key, struct mh_idse
 
 static bool parse_affinity(struct json_object *object, struct mh_affinity_record *record)
 {
-    struct json_object *threads = mh_json_get(object, "threads");
+    struct json_object *threads = mh_json_get_array(object, "threads");
     for (size_t i = 0; i < mh_json_length(threads); i++) {
         uint64_t tid = 0;
         uint64_t start_ticks = 0;
         if (!mh_json_get_u64(mh_json_at(threads, i), "tid", &tid) || !tid || tid > INT_MAX ||
             !mh_json_get_u64(mh_json_at(threads, i), "start_ticks", &start_ticks))
             return false;
-        MH_PUSH(record->threads, (struct mh_task_id){ (pid_t)tid, start_ticks });
+        MH_PUSH(record->threads, (struct mh_task_id){ .tid = (pid_t)tid, .start_ticks = start_ticks });
     }
     return threads && mh_json_get_u64(object, "cgroup_id", &record->cgroup_id) &&
            mh_json_get_u64(object, "group_id", &record->group_id) &&
@@ -101,8 +101,8 @@ static bool parse_protection(struct json_object *object, struct mh_protection_re
 
 static bool parse_records(struct json_object *json, struct mh_journal *journal)
 {
-    struct json_object *affinities = mh_json_get(json, "affinity");
-    struct json_object *protections = mh_json_get(json, "protection");
+    struct json_object *affinities = mh_json_get_array(json, "affinity");
+    struct json_object *protections = mh_json_get_array(json, "protection");
     struct json_object *balancing = mh_json_get(json, "kernel_balancing");
     bool is_whole = affinities && protections;
     for (size_t i = 0; is_whole && i < mh_json_length(affinities); i++) {

@@ -1,6 +1,7 @@
 /* The two kinds of setting, each of which is claimed, recorded, applied and undone. */
 #pragma once
 #include "memherd/act/actor.h"
+#include "memherd/kernel/task.h"
 
 /* Cgroups by id. */
 struct mh_place_of_cgroup {
@@ -22,7 +23,7 @@ void mh_affinity_claim(struct mh_actor *actor, struct mh_model *model, const str
 void mh_affinity_record(struct mh_actor *actor, const struct mh_model *model, const struct mh_action *action);
 void mh_affinity_apply(struct mh_actor *actor, struct mh_action *action);
 int mh_affinity_undo(const struct mh_actor *actor, const struct mh_affinity_record *record,
-                     const struct mh_place_of_cgroup *cgroup);
+                     const struct mh_cgroup_index *index, const struct mh_pids *recorded);
 
 void mh_protection_claim(struct mh_actor *actor, struct mh_model *model, const struct mh_cgroup_index *index);
 void mh_protection_record(struct mh_actor *actor, const struct mh_model *model,

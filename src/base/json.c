@@ -168,6 +168,12 @@ bool mh_json_get_double(struct json_object *object, const char *key, double *val
     return true;
 }
 
+struct json_object *mh_json_get_array(struct json_object *object, const char *key)
+{
+    struct json_object *value = mh_json_get(object, key);
+    return json_object_is_type(value, json_type_array) ? value : NULL;
+}
+
 size_t mh_json_length(struct json_object *array)
 {
     return json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;

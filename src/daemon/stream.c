@@ -43,32 +43,32 @@ static void step_move(struct mh_herd *herd, struct stream *stream, uint64_t byte
     mh_actor_move(&herd->actor, model, action, parcel);
 }
 
-static void step_reclaim(struct mh_herd *herd, struct stream *stream, uint64_t bytes,
-                         struct mh_parcel *parcel)
+static bool must_brake(const struct mh_herd *herd, const struct mh_action *action)
 {
-    struct mh_model *model = &herd->sampler.model;
-    struct mh_action *action = stream->action;
-    uint64_t started_usec = mh_cpu_usec();
-    uint64_t refault_bytes = 0;
-    uint64_t stall_usec = 0;
-    if (action->done_bytes)
-        mh_sample_distress(&herd->sampler, action->group, &refault_bytes, &stall_usec);
-    if (mh_policy_must_brake(model, action->group, refault_bytes, stall_usec)) {
-        stream->is_over = true;
-        return;
-    }
+    struct mh_distress distress = mh_sample_distress(&herd->sampler, action->group);
+    return (action->kind == MH_ACTION_EVICT && distress.was_aged) ||
+           mh_policy_must_brake(&herd->sampler.model, action->group, distress.refault_bytes,
+                                distress.stall_usec);
+}
 
-    if (action->kind == MH_ACTION_TRIM) {
-        uint64_t left_bytes = mh_excess(action->bytes, MH_MAX(action->asked_bytes, action->done_bytes));
-        if (left_bytes)
-            mh_actor_trim(&herd->actor, model, action, MH_MIN(bytes, left_bytes));
-        action->is_complete |= left_bytes <= bytes;
-        return;
-    }
-    mh_look_for_cold(&herd->sampler, action, &stream->look, bytes, parcel);
+static void step_evict(struct mh_herd *herd, struct stream *stream, uint64_t bytes, struct mh_parcel *parcel)
+{
+    uint64_t started_usec = mh_cpu_usec();
+    mh_look_for_cold(&herd->sampler, stream->action, &stream->look, bytes, parcel);
+    stream->is_over = parcel->bytes && must_brake(herd, stream->action);
     charge_look(herd, started_usec);
-    if (parcel->bytes)
-        mh_actor_evict(&herd->actor, model, action, parcel);
+    if (parcel->bytes && !stream->is_over)
+        mh_actor_evict(&herd->actor, &herd->sampler.model, stream->action, parcel);
+    parcel->items.count = parcel->bytes = 0;
+}
+
+static void step_trim(struct mh_herd *herd, struct stream *stream, uint64_t bytes)
+{
+    struct mh_action *action = stream->action;
+    uint64_t left_bytes = mh_excess(action->bytes, MH_MAX(action->asked_bytes, action->done_bytes));
+    stream->is_over = !left_bytes || must_brake(herd, action);
+    if (!stream->is_over)
+        mh_actor_trim(&herd->actor, &herd->sampler.model, action, MH_MIN(bytes, left_bytes));
 }
 
 /* Returns when the stream can go on. */
@@ -87,10 +87,17 @@ static uint64_t step(struct mh_herd *herd, struct stream *stream, struct mh_parc
         return now_usec + mh_scale(MH_SEC, -allowance->level / rate) + MH_MSEC;
 
     uint64_t before_bytes = action->done_bytes;
-    (moves ? step_move : step_reclaim)(herd, stream, bytes, parcel);
+    if (moves)
+        step_move(herd, stream, bytes, parcel);
+    else if (action->kind == MH_ACTION_EVICT)
+        step_evict(herd, stream, bytes, parcel);
+    else
+        step_trim(herd, stream, bytes);
     uint64_t done_bytes = action->done_bytes - before_bytes;
     allowance->level -= (double)done_bytes;
-    *(moves ? &group->moved_bytes : &group->reclaimed_bytes) += done_bytes;
+    /* The swap cache was counted when it was paged out. */
+    if (moves || action->memory_kind != MH_SWAP_BACKED_MEMORY)
+        *(moves ? &group->moved_bytes : &group->reclaimed_bytes) += done_bytes;
     if (done_bytes)
         group->changed_at_usec = herd->sampler.model.now_usec;
     stream->is_over |= action->is_complete || action->error;

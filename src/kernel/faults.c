@@ -51,6 +51,11 @@ int mh_fault_log_open(pid_t tid, uint64_t period, struct mh_fault_log **log)
     return 0;
 }
 
+size_t mh_fault_log_length(const struct mh_fault_log *log)
+{
+    return __atomic_load_n(&log->control->data_head, __ATOMIC_ACQUIRE) / sizeof(struct sample_record);
+}
+
 size_t mh_fault_log_read(const struct mh_fault_log *log, uint64_t *addresses)
 {
     const char *ring = (const char *)log->control + mh_page_bytes();

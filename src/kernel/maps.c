@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -92,6 +93,13 @@ int mh_maps_read(const struct mh_root *root, pid_t pid, struct mh_maps *maps)
         return r;
     mh_maps_parse(maps_text, numa_maps_text, maps);
     return 0;
+}
+
+bool mh_maps_thread_has_policy(const struct mh_root *root, pid_t tid)
+{
+    MH_AUTO(mh_close_fd) int fd = mh_task_open(root, tid, "numa_maps", O_RDONLY);
+    char start[32] = "";
+    return read(fd, start, sizeof(start) - 1) > 0 && !strstr(start, " default");
 }
 
 void mh_maps_clear(struct mh_maps *maps)

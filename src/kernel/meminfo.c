@@ -29,10 +29,14 @@ int mh_meminfo_read_node(const struct mh_root *root, int node_id, struct mh_node
     if (r < 0)
         return r;
     uint64_t unclean_bytes = mh_key_or_zero(text, "Dirty") + mh_key_or_zero(text, "Writeback");
+    /* Files that were once read twice stay active until there is pressure, so half of those count too. */
+    uint64_t mapped_bytes = mh_excess(mh_key_or_zero(text, "Mapped"), mh_key_or_zero(text, "Shmem"));
+    uint64_t active_bytes = mh_excess(mh_key_or_zero(text, "Active(file)"), mapped_bytes);
     *memory = (struct mh_node_memory){
         .total_bytes = mh_key_or_zero(text, "MemTotal"),
         .free_bytes = mh_key_or_zero(text, "MemFree"),
-        .spare_cache_bytes = mh_excess(mh_key_or_zero(text, "Inactive(file)"), unclean_bytes),
+        .spare_cache_bytes =
+            mh_excess(mh_key_or_zero(text, "Inactive(file)") + active_bytes / 2, unclean_bytes),
     };
     return 0;
 }

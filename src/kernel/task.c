@@ -130,6 +130,26 @@ int mh_task_list_threads(const struct mh_root *root, pid_t pid, struct mh_pids *
     return 0;
 }
 
+void mh_task_list_children(const struct mh_root *root, pid_t tid, struct mh_pids *pids)
+{
+    char name[48];
+    snprintf(name, sizeof(name), "task/%d/children", tid);
+    MH_AUTO(mh_freep) char *text = NULL;
+    mh_task_read(root, tid, name, &text);
+    long pid;
+    for (char *at = text; at && (pid = strtol(at, &at, 10)) > 0;)
+        MH_PUSH(pids->list, (pid_t)pid);
+}
+
+bool mh_task_is_init(const struct mh_root *root, pid_t pid)
+{
+    MH_AUTO(mh_freep) char *text = NULL;
+    mh_task_read(root, pid, "status", &text);
+    const char *line = text ? strstr(text, "\nNSpid:") : NULL;
+    const char *end = line ? strchr(line + 1, '\n') : NULL;
+    return pid == 1 || (end && !strncmp(end - 2, "\t1", 2));
+}
+
 int mh_task_read_arguments(const struct mh_root *root, pid_t pid, char **arguments, size_t *length)
 {
     MH_AUTO(mh_close_fd) int fd = mh_task_open(root, pid, "cmdline", O_RDONLY);

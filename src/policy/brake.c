@@ -15,7 +15,7 @@ uint64_t mh_working_set_bytes(const struct mh_group *group)
     const struct mh_memory_counters *counters = &group->counters;
     if (!group->is_measured)
         return counters->anon_bytes + counters->file_bytes;
-    uint64_t cache_bytes = mh_excess(counters->active_file_bytes, counters->mapped_file_bytes);
+    uint64_t cache_bytes = mh_excess(counters->active_file_bytes, mh_mapped_cache(counters));
     cache_bytes = MH_MAX(cache_bytes, group->reclaim.kept_bytes);
     return group->working_bytes + MH_MIN(cache_bytes, mh_unmapped_cache(counters));
 }

@@ -189,15 +189,27 @@ static int compare_entries(const void *a, const void *b)
     return order ? order : MH_ORDER(mh_set_leader(left->set), mh_set_leader(right->set));
 }
 
-static void solve(struct mh_model *model, struct entry *entries, size_t count, double *spare_cpus)
+/* A dry run's sets stay where they are, so to the others they are just load. */
+static void add_as_load(const struct mh_set *set, double *load_cpus)
+{
+    MH_EACH_THREAD(thread, set)
+        if (thread->node >= 0)
+            load_cpus[thread->node] += thread->used_cpus;
+}
+
+/* Solves for the first `count` entries, and takes the rest as they are. */
+static void solve(struct mh_model *model, struct entry *entries, size_t count, size_t all_count,
+                  double *spare_cpus)
 {
     MH_AUTO(mh_solver_clear) struct mh_solver solver;
     mh_solver_init(&solver, &model->topology);
+    for (size_t i = count; i < all_count; i++)
+        add_as_load(entries[i].set, solver.load_cpus);
     double all_cpus = 0;
     double wanted_cpus = 0;
     for (int node = 0; node < model->topology.count; node++) {
         solver.cpus[node] = model->nodes[node].cpu_count;
-        solver.load_cpus[node] = model->nodes[node].foreign_cpus;
+        solver.load_cpus[node] += model->nodes[node].foreign_cpus;
         solver.room_bytes[node] = (double)mh_node_room(&model->nodes[node].memory);
         all_cpus += solver.cpus[node];
         wanted_cpus += solver.load_cpus[node];
@@ -226,28 +238,50 @@ static void solve(struct mh_model *model, struct entry *entries, size_t count, d
         spare_cpus[node] = MH_MAX(solver.cpus[node] - solver.load_cpus[node], 0);
 }
 
+static void propose(const struct mh_model *model, struct entry *entry)
+{
+    const struct mh_job *job = &entry->job;
+    bool has_home = !mh_idset_is_empty(&entry->set->placement.home);
+    mh_propose_home(model, entry->group, entry->set, &job->nodes, has_home ? job->reason : "first_home",
+                    has_home && job->is_urgent);
+}
+
+static int compare_dryness(const void *a, const void *b)
+{
+    return MH_ORDER(((const struct entry *)a)->group->settings.dry_run,
+                    ((const struct entry *)b)->group->settings.dry_run);
+}
+
 void mh_choose_homes(struct mh_model *model, double *spare_cpus)
 {
     MH_ARRAY(struct entry) entries = { 0 };
+    size_t real_count = 0;
     MH_EACH_GROUP(group, model) {
         MH_EACH(set, group->sets) {
             if (set->placement.role == MH_ROLE_STEER)
                 MH_PUSH(entries, (struct entry){ .group = group, .set = set });
             else if (set->placement.role == MH_ROLE_FOLLOW)
                 mh_follow_threads(model, group, set);
+            real_count += set->placement.role == MH_ROLE_STEER && !group->settings.dry_run;
         }
     }
+    MH_SORT(entries, compare_dryness);
     /* A set that has just been taken on was foreign load until now, so the past says nothing. */
     measure_foreign_load(model, entries.count == model->steered_count);
     model->steered_count = entries.count;
 
-    solve(model, entries.items, entries.count, spare_cpus);
-    MH_EACH(entry, entries) {
-        const struct mh_job *job = &entry->job;
-        bool has_home = !mh_idset_is_empty(&entry->set->placement.home);
-        mh_propose_home(model, entry->group, entry->set, &job->nodes, has_home ? job->reason : "first_home",
-                        has_home && job->is_urgent);
-        mh_job_clear(&entry->job);
+    /* The dry runs are answered as if all were placed, and then the rest as things are. */
+    for (bool is_dry = real_count < entries.count;; is_dry = false) {
+        size_t count = is_dry ? entries.count : real_count;
+        solve(model, entries.items, count, entries.count, spare_cpus);
+        MH_EACH(entry, entries) {
+            if (entry->group->settings.dry_run == is_dry)
+                propose(model, entry);
+            mh_job_clear(&entry->job);
+            *entry = (struct entry){ .group = entry->group, .set = entry->set };
+        }
+        if (!is_dry)
+            break;
     }
     MH_CLEAR(entries);
 

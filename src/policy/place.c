@@ -12,11 +12,24 @@
 #define ALL_HOT_SHARE 0.95
 #define ENOUGH_SAMPLES 32
 #define LONGEST_RETRY_BITS 6
+/* Room is asked for beyond what the sample shows, for the pages that it misses. */
+#define ROOM_MARGIN_BYTES (8 * MH_MIB)
 
 struct flows {
     uint64_t *in_bytes; /* by node */
     uint64_t *out_bytes;
 };
+
+static void count_flows(const struct mh_set *set, struct flows *flows)
+{
+    MH_EACH(spot, set->spots) {
+        int target = mh_set_target(set, spot->at, spot->node);
+        if (spot->is_hot && target != spot->node) {
+            flows->in_bytes[target] += set->spot_bytes;
+            flows->out_bytes[spot->node] += set->spot_bytes;
+        }
+    }
+}
 
 static void plan_move(const struct mh_model *model, struct mh_group *group, struct mh_set *set,
                       struct flows *flows, struct mh_plan *plan)
@@ -31,16 +44,14 @@ static void plan_move(const struct mh_model *model, struct mh_group *group, stru
     MH_EACH(spot, set->spots) {
         int target = mh_set_target(set, spot->at, spot->node);
         misplaced_count += target != spot->node;
-        if (target == spot->node || !spot->is_hot)
-            continue;
-        hot_count++;
-        flows->in_bytes[target] += set->spot_bytes;
-        flows->out_bytes[spot->node] += set->spot_bytes;
+        hot_count += target != spot->node && spot->is_hot;
     }
 
     uint64_t hot_bytes = mh_set_hot_bytes(set);
     uint64_t bytes = hot_count * set->spot_bytes;
     bool is_worth_it = placement->is_moving || (bytes && bytes >= mh_scale(hot_bytes, START_SHARE));
+    if (is_worth_it)
+        count_flows(set, flows);
     if (is_worth_it && placement->lacks_room)
         group->holding[MH_DUTY_PLACE] = "the node that a job runs on has no room for its hot memory";
     if (!is_worth_it || model->now_usec < placement->move.next_at_usec)
@@ -101,8 +112,10 @@ void mh_place_decide(struct mh_model *model, struct mh_plan *plan, uint64_t *roo
     mh_plan_clear(&moves);
 
     for (size_t node = 0; node < node_count; node++)
-        room_wanted_bytes[node] =
-            mh_excess(real.in_bytes[node], mh_node_room(&model->nodes[node].memory) + real.out_bytes[node]);
+        if (real.in_bytes[node])
+            room_wanted_bytes[node] =
+                mh_excess(real.in_bytes[node] + ROOM_MARGIN_BYTES,
+                          mh_node_room(&model->nodes[node].memory) + real.out_bytes[node]);
 }
 
 void mh_place_review(const struct mh_model *model, const struct mh_action *action)

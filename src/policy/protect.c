@@ -9,6 +9,7 @@
 #define REFAULT_SHARE 0.1
 /* Protection equal to a limit leaves the kernel nothing to reclaim, and it kills instead. */
 #define LIMIT_SHARE 0.9
+#define CLAIM_STEP_BYTES (256 * MH_MIB)
 /* Smaller changes than these are not written. */
 #define RISE_SHARE 0.01
 #define FALL_SHARE 0.04
@@ -58,19 +59,21 @@ static uint64_t wanted_bytes(const struct mh_model *model, const struct mh_group
     return MH_MIN(bytes, mh_scale(model->cgroups.items[group->cgroup].limit_bytes, LIMIT_SHARE));
 }
 
-/* What the administrator's protection of a cgroup takes from its parent's. */
+/* What the administrator's protection of a cgroup takes from its parent's: no more than it uses, with room to
+ * grow. The kernel would hand a surplus to siblings that nobody meant to protect. */
 static uint64_t admin_claim(const struct mh_cgroup *cgroup, enum mh_protection kind)
 {
-    uint64_t bytes = cgroup->protection[kind].admin_bytes;
-    return bytes == UINT64_MAX ? cgroup->usage_bytes : bytes;
+    uint64_t usable_bytes = (cgroup->usage_bytes / CLAIM_STEP_BYTES + 2) * CLAIM_STEP_BYTES;
+    return MH_MIN(cgroup->protection[kind].admin_bytes, usable_bytes);
 }
 
 static uint64_t host_limit(const struct mh_model *model)
 {
     uint64_t bytes = mh_scale(model->memory.pageable_bytes, model->settings.protect_limit_pct / 100);
     MH_EACH(cgroup, model->cgroups)
-        if (cgroup->parent < 0 && !cgroup->leads_to_group)
-            bytes = mh_excess(bytes, MH_MIN(admin_claim(cgroup, MH_MEMORY_MIN), cgroup->usage_bytes));
+        if (!cgroup->leads_to_group)
+            bytes =
+                mh_excess(bytes, MH_MIN(cgroup->protection[MH_MEMORY_MIN].admin_bytes, cgroup->usage_bytes));
     return bytes;
 }
 
@@ -146,6 +149,31 @@ static void plan_write(const struct mh_model *model, int index, enum mh_protecti
         mh_plan_add(plan, &action, cgroup->group ? "part_of_group" : "covers_children");
 }
 
+/* When a cgroup reclaims against its own limit, each child's protection counts in full, whatever its own is.
+ */
+static void fit_limits(const struct mh_model *model, enum mh_protection kind, uint64_t *values)
+{
+    size_t count = model->cgroups.count;
+    MH_AUTO(mh_freep) uint64_t *ours_bytes = MH_NEW(uint64_t, count);
+    MH_AUTO(mh_freep) uint64_t *theirs_bytes = MH_NEW(uint64_t, count);
+    MH_EACH(cgroup, model->cgroups) {
+        uint64_t bytes = values[cgroup - model->cgroups.items];
+        if (cgroup->parent >= 0 && bytes > cgroup->protection[kind].admin_bytes)
+            ours_bytes[cgroup->parent] += bytes;
+        else if (cgroup->parent >= 0)
+            theirs_bytes[cgroup->parent] += admin_claim(cgroup, kind);
+    }
+    MH_EACH(cgroup, model->cgroups) {
+        if (cgroup->parent < 0)
+            continue;
+        uint64_t limit_bytes = mh_scale(model->cgroups.items[cgroup->parent].limit_bytes, LIMIT_SHARE);
+        uint64_t room_bytes = mh_excess(limit_bytes, theirs_bytes[cgroup->parent]);
+        uint64_t *value = &values[cgroup - model->cgroups.items];
+        if (ours_bytes[cgroup->parent] > room_bytes)
+            *value = mh_scale(*value, mh_share(room_bytes, ours_bytes[cgroup->parent]));
+    }
+}
+
 /* Each ancestor needs the sum of what its children claim, or the kernel scales them all down. */
 static void plan_tree(const struct mh_model *model, enum mh_protection kind, struct mh_plan *plan)
 {
@@ -172,6 +200,7 @@ static void plan_tree(const struct mh_model *model, enum mh_protection kind, str
             is_top ? MH_MAX(values[index], admin_claim(cgroup, kind)) : claimed_bytes[index];
         is_needed[cgroup->parent] |= is_top ? values[index] > 0 : is_needed[index];
     }
+    fit_limits(model, kind, values);
     for (size_t index = 0; index < count; index++)
         plan_write(model, (int)index, kind, values[index], false, plan);
 }

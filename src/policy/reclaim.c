@@ -14,6 +14,7 @@
 #define INCOMPRESSIBLE_SHARE 0.85
 #define COMPRESSION_SAMPLE_BYTES (16 * MH_MIB)
 #define INCOMPRESSIBLE_AGES 16
+#define PROBE_TURN_AGES 3
 
 static uint64_t host_swap_room(const struct mh_model *model)
 {
@@ -80,7 +81,10 @@ static void find_spare_memory(struct mh_model *model)
     MH_EACH(cgroup, model->cgroups) {
         uint64_t floor_bytes = MH_MAX(cgroup->protection[MH_MEMORY_MIN].admin_bytes,
                                       cgroup->protection[MH_MEMORY_LOW].admin_bytes);
-        cgroup->spare_bytes = floor_bytes ? mh_excess(cgroup->usage_bytes, floor_bytes) : UINT64_MAX;
+        uint64_t leaving_bytes = cgroup->group ? cgroup->group->reclaim.unswept_bytes : 0;
+        cgroup->spare_bytes =
+            floor_bytes ? mh_excess(cgroup->usage_bytes, floor_bytes + MH_MIN(leaving_bytes, ~floor_bytes))
+                        : UINT64_MAX;
         /* An ancestor's figure covers its protected children, and must not shield their siblings too. */
         if (!cgroup->group)
             cgroup->spare_bytes = model->recursive_protection ? cgroup->spare_bytes : UINT64_MAX;
@@ -117,8 +121,8 @@ static bool is_worth_it(const struct mh_group *group, uint64_t bytes)
     return bytes >= MH_MAX(LEAST_BYTES, mh_scale(group->total.resident_bytes, LEAST_SHARE));
 }
 
-/* Mapped pages, which can be watched one by one. Returns whether there are any to take. */
-static bool plan_eviction(const struct mh_model *model, struct mh_action action, uint64_t *room_wanted_bytes,
+/* Mapped pages, which can be watched one by one. */
+static void plan_eviction(const struct mh_model *model, struct mh_action action, uint64_t *room_wanted_bytes,
                           bool is_wanted, struct mh_plan *plan)
 {
     struct mh_group *group = action.group;
@@ -129,7 +133,7 @@ static bool plan_eviction(const struct mh_model *model, struct mh_action action,
     const struct mh_usage *usage = action.node < 0 ? &group->total : &group->nodes[action.node];
     uint64_t candidate_bytes = unused_bytes(model, group, usage);
     if (!group->is_measured || (!is_wanted && action.node < 0) || !is_worth_it(group, candidate_bytes))
-        return false;
+        return;
 
     /* Enough that, a cold age from now, pages come due as fast as the rate lets them go. */
     action.kind = MH_ACTION_EVICT;
@@ -139,16 +143,16 @@ static bool plan_eviction(const struct mh_model *model, struct mh_action action,
     if (action.node < 0) {
         mh_plan_add(plan, &action, "cold cold_bytes=%" PRIu64 " cold_age_s=%" PRIu64, usage->cold_bytes,
                     group->reclaim.cold_age_usec / MH_SEC);
-        return true;
+        return;
     }
 
     uint64_t wanted_bytes = room_wanted_bytes[action.node];
-    action.bytes = MH_MIN(action.bytes, wanted_bytes + 512 * model->page_bytes);
+    action.bytes =
+        MH_MIN(action.bytes, mh_excess(wanted_bytes + 512 * model->page_bytes, group->reclaim.unswept_bytes));
     if (!group->settings.dry_run)
         room_wanted_bytes[action.node] = mh_excess(wanted_bytes, candidate_bytes);
     mh_plan_add(plan, &action, "make_room room_wanted_bytes=%" PRIu64 " cold_age_s=%" PRIu64, wanted_bytes,
                 group->reclaim.cold_age_usec / MH_SEC);
-    return true;
 }
 
 /* The leaf with most to give: memory.reclaim on a parent would reach every descendant. */
@@ -160,8 +164,8 @@ static int richest_leaf(const struct mh_model *model, const struct mh_group *gro
         const struct mh_cgroup *cgroup = &model->cgroups.items[index];
         if (index > group->cgroup && cgroup->parent < group->cgroup)
             break;
-        uint64_t bytes =
-            MH_MIN(by_cache ? cgroup->cache_bytes : cgroup->usage_bytes, mh_model_spare_bytes(model, index));
+        uint64_t bytes = MH_MIN(by_cache ? cgroup->cache_bytes : cgroup->usage_bytes,
+                                MH_MAX(mh_model_spare_bytes(model, index), 1));
         if (cgroup->group == group && cgroup->is_leaf && bytes > most_bytes) {
             richest = index;
             most_bytes = bytes;
@@ -171,7 +175,7 @@ static int richest_leaf(const struct mh_model *model, const struct mh_group *gro
 }
 
 /* Memory whose use cannot be seen is probed: small steps, which the brake ends when pages come back. */
-static void plan_probe(const struct mh_model *model, struct mh_action action, struct mh_plan *plan)
+static bool plan_probe(const struct mh_model *model, struct mh_action action, struct mh_plan *plan)
 {
     struct mh_group *group = action.group;
     const struct mh_memory_counters *counters = &group->counters;
@@ -185,26 +189,72 @@ static void plan_probe(const struct mh_model *model, struct mh_action action, st
     action.cgroup = richest_leaf(model, group, only_cache);
     if (model->now_usec - group->found_at_usec < group->settings.cold_after_usec || action.cgroup < 0 ||
         bytes < 4 * LEAST_BYTES)
-        return;
+        return false;
 
     /* A kernel that cannot keep to file pages may swap, unless there is no swap. */
     bool wants_files = only_cache || action.memory_kind == MH_FILE_MEMORY;
     if (group->reclaim.cannot_aim && wants_files && model->memory.swap_total_bytes && !action.swap_bytes) {
         group->holding[MH_DUTY_RECLAIM] =
             "before Linux 6.11 unmapped page cache cannot be taken without swapping";
-        return;
+        return false;
     }
     action.memory_kind = wants_files && !group->reclaim.cannot_aim ? MH_FILE_MEMORY : MH_ANY_MEMORY;
 
     uint64_t paced_bytes =
         mh_scale(bytes, mh_share(model->settings.interval_usec, group->reclaim.cold_age_usec));
-    paced_bytes = MH_MAX(only_cache ? paced_bytes : paced_bytes / 4, LEAST_BYTES);
+    paced_bytes = MH_MAX(only_cache ? paced_bytes * PROBE_TURN_AGES : paced_bytes / 4, LEAST_BYTES);
     action.bytes = MH_MIN(MH_MIN(action.bytes, paced_bytes), mh_model_spare_bytes(model, action.cgroup));
     if (!wants_files)
         action.bytes = MH_MIN(action.bytes, action.swap_bytes);
     action.expected_bytes = action.bytes;
     mh_plan_add(plan, &action, "%s unmeasured_bytes=%" PRIu64, only_cache ? "probe_page_cache" : "probe",
                 bytes);
+    return true;
+}
+
+/* A disk takes its time, so pages that were paged out to one stay in the swap cache until the kernel next
+ * reclaims. They are first in line, so asking for that much takes just them. */
+static bool plan_sweep(const struct mh_model *model, struct mh_group *group, struct mh_plan *plan)
+{
+    const struct mh_reclaim_state *state = &group->reclaim;
+    bool has_paused = model->now_usec - state->evicted_at_usec > 3 * model->settings.interval_usec / 2;
+    uint64_t age_bytes = mh_scale(group->settings.reclaim_rate_bytes, mh_share(state->cold_age_usec, MH_SEC));
+    struct mh_action action = {
+        .kind = MH_ACTION_TRIM,
+        .group = group,
+        .cgroup = richest_leaf(model, group, false),
+        .memory_kind = state->cannot_aim ? MH_ANY_MEMORY : MH_SWAP_BACKED_MEMORY,
+        /* It stops short, since memory.reclaim overshoots. */
+        .bytes = MH_MIN(mh_excess(state->unswept_bytes, LEAST_BYTES), cycle_bytes(model, group)),
+    };
+    if (action.bytes < LEAST_BYTES || action.cgroup < 0 ||
+        (!has_paused && state->unswept_bytes < 2 * age_bytes))
+        return false;
+    mh_plan_add(plan, &action, "free_swap_cache swap_cache_bytes=%" PRIu64, state->unswept_bytes);
+    return true;
+}
+
+/* A probe makes MGLRU age the group, which spoils the watch. So it gets one cold age in a few, and only while
+ * there is nothing to evict, or what there is will not go. */
+static bool is_probes_turn(const struct mh_model *model, const struct mh_group *group)
+{
+    uint64_t age_usec = group->reclaim.cold_age_usec;
+    uint64_t barren_usec = model->now_usec - MH_MAX(group->reclaim.evicted_at_usec, group->found_at_usec);
+    if (group->source == MH_SOURCE_PRESSURE)
+        return true;
+    return (model->now_usec - group->found_at_usec) / age_usec % PROBE_TURN_AGES == 1 &&
+           (!is_worth_it(group, unused_bytes(model, group, &group->total)) || barren_usec > 3 * age_usec);
+}
+
+/* Without a way to aim at one node, a group that has much of its memory there gives from all. */
+static bool is_in_the_way(const struct mh_model *model, const struct mh_group *group,
+                          const uint64_t *room_wanted_bytes)
+{
+    for (int node = 0; group->source == MH_SOURCE_PRESSURE && node < model->topology.count; node++)
+        if (room_wanted_bytes[node] >= LEAST_BYTES &&
+            group->nodes[node].resident_bytes > group->total.resident_bytes / 4)
+            return true;
+    return false;
 }
 
 static void plan_group(const struct mh_model *model, struct mh_group *group, uint64_t swap_bytes,
@@ -212,7 +262,7 @@ static void plan_group(const struct mh_model *model, struct mh_group *group, uin
 {
     const char **holding = &group->holding[MH_DUTY_RECLAIM];
     *holding = obstacle(model, group);
-    if (*holding)
+    if (*holding || plan_sweep(model, group, plan))
         return;
 
     struct mh_action action = bounded_action(model, group, swap_bytes);
@@ -221,18 +271,15 @@ static void plan_group(const struct mh_model *model, struct mh_group *group, uin
         return;
     }
     double full_pct = 100 - 100 * mh_share(model->memory.available_bytes, model->memory.total_bytes);
-    bool is_wanted = full_pct > group->settings.reclaim_above_pct;
+    bool is_wanted =
+        full_pct > group->settings.reclaim_above_pct || is_in_the_way(model, group, room_wanted_bytes);
     if (!is_wanted)
         *holding = "the host is no fuller than reclaim_above";
     else if (group->settings.reclaim == MH_RECLAIM_ON)
         *holding = swap_obstacle(model, group);
 
-    /* A probe makes MGLRU age the group, which spoils the watch, so the two take turns. */
-    bool evicts = plan_eviction(model, action, room_wanted_bytes, is_wanted, plan);
-    bool is_stuck = model->now_usec - MH_MAX(group->reclaim.evicted_at_usec, group->found_at_usec) >
-                    3 * group->reclaim.cold_age_usec;
-    if (is_wanted && (!evicts || (is_stuck && model->now_usec / (2 * group->reclaim.cold_age_usec) % 2)))
-        plan_probe(model, action, plan);
+    if (!is_wanted || !is_probes_turn(model, group) || !plan_probe(model, action, plan))
+        plan_eviction(model, action, room_wanted_bytes, is_wanted, plan);
 }
 
 static int compare_coldness(const void *a, const void *b)
@@ -246,15 +293,17 @@ static int compare_coldness(const void *a, const void *b)
 
 void mh_reclaim_decide(struct mh_model *model, struct mh_plan *plan, uint64_t *room_wanted_bytes)
 {
-    find_spare_memory(model);
     MH_ARRAY(struct mh_group *) groups = { 0 };
     MH_EACH_GROUP(group, model) {
         if (group->settings.reclaim != MH_RECLAIM_OFF) {
             mh_brake_update(model, group);
+            group->reclaim.unswept_bytes =
+                MH_MIN(group->reclaim.unswept_bytes, group->counters.swap_cache_bytes);
             MH_PUSH(groups, group);
         }
     }
     MH_SORT(groups, compare_coldness);
+    find_spare_memory(model);
 
     /* Those that have anything to swap get even shares of it, or a huge page each while it lasts. */
     size_t swapping_count = 0;
@@ -280,6 +329,10 @@ void mh_reclaim_review(const struct mh_model *model, const struct mh_action *act
         state->held_for = "the kernel refused the last step; see the log";
         state->held_until_usec = model->now_usec + 8 * state->cold_age_usec;
     }
+    if (action->kind == MH_ACTION_TRIM)
+        state->unswept_bytes = mh_excess(state->unswept_bytes, action->asked_bytes);
+    else
+        state->unswept_bytes += action->swapped_bytes;
     if (!action->done_bytes || action->dry_run)
         return;
 

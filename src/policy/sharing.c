@@ -3,6 +3,8 @@
 
 /* So many neighbouring touches by one team are no accident, if two teams share the memory evenly. */
 #define LEAST_RUN 10
+/* Or this many, where a thread has only a few huge pages; chance does not survive a second trace. */
+#define LEAST_SHORT_RUN 3
 /* Two threads share if their touches are neighbours this often, and for this share of the fewer. */
 #define LEAST_LINKS 4
 #define LEAST_LINK_SHARE 0.05
@@ -130,12 +132,13 @@ static struct mh_range range_of_run(const struct analysis *analysis, size_t firs
 static void find_ranges(const struct analysis *analysis, struct mh_split *split)
 {
     size_t thread_count = analysis->tids.count;
+    size_t least_run = MH_MIN(MH_MAX(analysis->count / thread_count / 2, LEAST_SHORT_RUN), LEAST_RUN);
     MH_AUTO(mh_freep) size_t *touch_counts = MH_NEW(size_t, thread_count);
     MH_AUTO(mh_freep) size_t *owned_counts = MH_NEW(size_t, thread_count);
     for (size_t first = 0, end; first < analysis->count; first = end) {
         end = run_end(analysis, first);
         touch_counts[team_of_touch(analysis, first)] += end - first;
-        owned_counts[team_of_touch(analysis, first)] += end - first >= LEAST_RUN ? end - first : 0;
+        owned_counts[team_of_touch(analysis, first)] += end - first >= least_run ? end - first : 0;
     }
 
     /* In memory that all use, a long run comes up now and then by chance. */
@@ -157,7 +160,7 @@ static void find_ranges(const struct analysis *analysis, struct mh_split *split)
         end = run_end(analysis, first);
         struct mh_range range = range_of_run(analysis, first, end);
         range.team = teams[team_of_touch(analysis, first)];
-        if (end - first >= LEAST_RUN && range.team >= 0 && range.end_page > range.first.page)
+        if (end - first >= least_run && range.team >= 0 && range.end_page > range.first.page)
             MH_PUSH(split->ranges, range);
     }
 }

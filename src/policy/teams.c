@@ -138,9 +138,9 @@ static int choose_node(const struct mh_set *set, const struct team *team, const 
     double left_cpus = 0;
     MH_EACH_ID(node, &set->placement.home) {
         left_cpus += MH_MAX(cpus[node], 0);
-        if (!mh_idset_has(&set->placement.targets, node))
+        if (!mh_idset_has(&set->placement.targets, node) || bytes[node] < 0.9 * team->bytes)
             continue;
-        if (cpus[node] + SLACK_CPUS >= team->demand_cpus && bytes[node] >= 0.9 * team->bytes &&
+        if (cpus[node] + SLACK_CPUS >= team->demand_cpus &&
             (fitting < 0 || team->shares[node] > team->shares[fitting]))
             fitting = node;
         if (roomiest < 0 || cpus[node] + team->shares[node] / 2 > cpus[roomiest] + team->shares[roomiest] / 2)
@@ -174,6 +174,9 @@ static void steer_teams(const struct mh_model *model, struct mh_set *set, const 
     MH_EACH_ID(node, &placement->home) {
         double share_cpus = team_cpus * model->nodes[node].cpu_count / home_cpus;
         cpus[node] = MH_MAX(share_cpus, MH_MIN(share_cpus + spare_cpus[node], model->nodes[node].cpu_count));
+        /* With more threads than CPUs none idles, so an odd one may as well stay beside its memory. */
+        if (share_cpus > model->nodes[node].cpu_count + SLACK_CPUS)
+            cpus[node] = ceil(share_cpus - SLACK_CPUS);
         bytes[node] = (double)mh_node_room(&model->nodes[node].memory);
     }
     MH_EACH(spot, set->spots)

@@ -23,10 +23,12 @@ static bool can_evict(const struct harvest *harvest, const struct mh_folio *foli
         return false;
     *is_swap_backed =
         !folio->is_file || (mh_kpage_get(kpage, MH_KPAGE_FLAGS, folio->head_frame) & MH_KPF(SWAPBACKED));
-    if (*is_swap_backed)
-        return action->memory_kind != MH_FILE_MEMORY;
-    /* Another cgroup's cache is not ours to drop. */
-    return mh_group_owns_cgroup(action->group, mh_kpage_get(kpage, MH_KPAGE_CGROUP, folio->head_frame));
+    if (*is_swap_backed && action->memory_kind == MH_FILE_MEMORY)
+        return false;
+    /* Another cgroup's cache or segment is not ours to take. A process's private memory is its own, even
+     * where it is still charged to the cgroup that the process came from. */
+    return !folio->is_file ||
+           mh_group_owns_cgroup(action->group, mh_kpage_get(kpage, MH_KPAGE_CGROUP, folio->head_frame));
 }
 
 static bool is_cold(const struct mh_group *group, const struct mh_folio *folio)

@@ -132,6 +132,14 @@ static void read_own_part(const struct mh_sampler *sampler, const struct mh_grou
     }
 }
 
+/* When MGLRU reclaims, its walk uses up accessed bits and leaves the idle flags standing. */
+static bool was_aged(const struct mh_sampler *sampler, const struct mh_group *group,
+                     const struct reading *reading)
+{
+    return sampler->has_mglru && group->has_counters &&
+           reading->counters.scanned_pages > group->counters.scanned_pages;
+}
+
 static void read_members(struct mh_sampler *sampler, struct mh_group *group, struct mh_sightings *sightings)
 {
     struct mh_model *model = &sampler->model;
@@ -175,9 +183,7 @@ double mh_counters_read_group(struct mh_sampler *sampler, struct mh_group *group
     group->new_refault_bytes =
         group->has_counters ? mh_excess(reading.counters.refault_bytes, group->counters.refault_bytes) : 0;
     group->new_stall_usec = group->has_stall ? mh_excess(stall_usec, group->stall_usec) : 0;
-    /* When MGLRU reclaims, its walk uses up accessed bits and leaves the idle flags standing. */
-    if (sampler->has_mglru && group->has_counters &&
-        reading.counters.scanned_pages > group->counters.scanned_pages)
+    if (was_aged(sampler, group, &reading))
         tracker->blind_at_usec = model->now_usec;
     double cpus = mh_share(mh_excess(reading.cpu_usec, group->cpu_usec), group->elapsed_usec);
 
@@ -195,14 +201,16 @@ bool mh_group_owns_cgroup(const struct mh_group *group, uint64_t cgroup_id)
     return MH_FIND(group->tracker->cgroup_ids, &cgroup_id, mh_compare_u64);
 }
 
-void mh_sample_distress(const struct mh_sampler *sampler, const struct mh_group *group,
-                        uint64_t *refault_bytes, uint64_t *stall_usec)
+struct mh_distress mh_sample_distress(const struct mh_sampler *sampler, const struct mh_group *group)
 {
     MH_AUTO(mh_close_fd) int fd = open_cgroup(sampler, &sampler->model.cgroups.items[group->cgroup]);
     struct reading reading = { 0 };
     read_own_part(sampler, group, fd, &reading);
     uint64_t total_usec = 0;
     mh_memcg_read_stall(fd, &total_usec);
-    *refault_bytes = mh_excess(reading.counters.refault_bytes, group->counters.refault_bytes);
-    *stall_usec = mh_excess(total_usec, group->stall_usec);
+    return (struct mh_distress){
+        .refault_bytes = mh_excess(reading.counters.refault_bytes, group->counters.refault_bytes),
+        .stall_usec = mh_excess(total_usec, group->stall_usec),
+        .was_aged = was_aged(sampler, group, &reading),
+    };
 }

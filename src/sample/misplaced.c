@@ -89,6 +89,11 @@ static void take_window(const struct mh_sampler *sampler, struct mh_action *acti
         if (targets[i] < 0 || !is_hot)
             continue;
         uint64_t bytes = folio->pages * sampler->model.page_bytes;
+        /* A page that is outside all of the targets is better off on any of them. */
+        const struct mh_idset *others = &action->set->placement.targets;
+        if (room_bytes[targets[i]] < bytes && !mh_idset_has(others, folio->node))
+            MH_EACH_ID(node, others)
+                targets[i] = room_bytes[node] >= bytes ? node : targets[i];
         if (room_bytes[targets[i]] < bytes) {
             action->lacks_room = true;
             continue;

@@ -11,6 +11,8 @@
 #define SPARSE_BYTES (16 * MH_MIB)
 /* A process spends at most this share of its time being surveyed. */
 #define COST_FACTOR 20
+/* Of more threads than this, only those that run are asked for a memory policy. */
+#define FEW_THREADS 64
 
 bool mh_survey_is_due(const struct mh_model *model, const struct mh_process *process, uint64_t max_age_usec)
 {
@@ -101,6 +103,17 @@ static void count_mapping(const struct mh_topology *topology, const struct mh_ma
     }
 }
 
+/* Which pages a thread's policy placed cannot be told, so it counts for all of them. */
+static bool has_thread_policy(const struct mh_sampler *sampler, const struct mh_process *process)
+{
+    MH_EACH(thread, process->threads)
+        if (thread->tid != process->live_tid &&
+            (process->threads.count <= FEW_THREADS || thread->used_cpus > 0) &&
+            mh_maps_thread_has_policy(sampler->root, thread->tid))
+            return true;
+    return false;
+}
+
 static void clear_findings(struct mh_survey *survey)
 {
     MH_CLEAR(survey->areas);
@@ -131,7 +144,9 @@ int mh_survey_take(struct mh_sampler *sampler, struct mh_process *process)
     uint64_t started_usec = mh_cpu_usec();
     MH_AUTO(mh_maps_clear) struct mh_maps maps = { 0 };
     int r = mh_maps_read(sampler->root, process->live_tid, &maps);
+    bool has_policy = has_thread_policy(sampler, process);
     MH_EACH(mapping, maps.list) {
+        mapping->has_policy |= has_policy;
         survey->is_vm |= starts_with(mapping->name, "anon_inode:kvm-vcpu");
         /* A device that is passed through pins all of a guest's memory. */
         survey->is_pinned_for_device |= starts_with(mapping->name, "anon_inode:[vfio-device]") ||

@@ -56,6 +56,8 @@ struct mh_survey {
     uint64_t trace_stall_usec; /* measured; 0 before the first trace */
     uint64_t traced_bytes;     /* its size then */
     uint64_t traced_at_usec;
+    uint64_t trace_period;
+    uint64_t logged_faults; /* at the last look at the logs */
     MH_ARRAY(struct mh_thread_log) logs;
 };
 

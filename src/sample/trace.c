@@ -7,6 +7,9 @@
 
 #define BUSY_CPUS 0.02
 #define MOST_LOGS 1024
+/* A trace ends when this share of the hot memory has faulted, or no more does. */
+#define ENOUGH_SHARE 0.9
+#define LONGEST_INTERVALS 32
 /* Before the first trace has been timed: what write-protecting one page table entry takes. */
 #define ENTRIES_A_USEC 50
 
@@ -54,6 +57,8 @@ int mh_look_for_owners(const struct mh_sampler *sampler, struct mh_set *set, uin
                 survey->traced_bytes = process->resident_bytes;
             }
             survey->traced_at_usec = mh_now_usec();
+            survey->trace_period = period;
+            survey->logged_faults = 0;
             *stall_usec = MH_MAX(*stall_usec, took_usec);
         }
         if (r < 0 && r != -ESRCH) {
@@ -98,20 +103,41 @@ static uint64_t predict_stall_usec(const struct mh_model *model, const struct mh
     return mh_scale(process->resident_bytes / model->page_bytes, entries_a_page) / ENTRIES_A_USEC;
 }
 
+/* A job that sweeps its memory slowly takes several intervals to show all of it. */
+static bool has_run_enough(const struct mh_model *model, const struct mh_set *set)
+{
+    uint64_t faults = 0;
+    uint64_t faults_before = 0;
+    uint64_t age_usec = UINT64_MAX;
+    MH_EACH(process, set->processes) {
+        struct mh_survey *survey = (*process)->survey;
+        if (!survey->logs.count)
+            continue;
+        faults_before += survey->logged_faults;
+        survey->logged_faults = 0;
+        MH_EACH(entry, survey->logs)
+            survey->logged_faults += mh_fault_log_length(entry->log) * survey->trace_period;
+        faults += survey->logged_faults;
+        age_usec = MH_MIN(age_usec, mh_excess(model->now_usec, survey->traced_at_usec));
+    }
+    if (age_usec < model->settings.interval_usec / 2)
+        return false;
+    return faults >= mh_scale(set->hot_folios, ENOUGH_SHARE) ||
+           faults - faults_before <= faults / LONGEST_INTERVALS ||
+           age_usec >= LONGEST_INTERVALS * model->settings.interval_usec;
+}
+
 void mh_trace_collect(const struct mh_model *model, struct mh_set *set)
 {
+    bool is_over = has_run_enough(model, set);
     MH_EACH(process, set->processes) {
         struct mh_survey *survey = (*process)->survey;
         uint64_t stall_usec = predict_stall_usec(model, set, *process);
         set->trace_stall_usec = MH_MAX(set->trace_stall_usec, stall_usec);
-        if (!survey->logs.count)
-            continue;
-        if (model->now_usec < survey->traced_at_usec + model->settings.interval_usec / 2) {
-            set->is_traced = true;
-        } else {
+        set->is_traced |= survey->logs.count && !is_over;
+        set->has_touches |= survey->logs.count && is_over;
+        if (survey->logs.count && is_over)
             read_logs(model, survey, &set->touches);
-            set->has_touches = true;
-        }
     }
     MH_SORT(set->touches.list, mh_compare_page_ids);
 }

@@ -205,9 +205,18 @@ static void test_one_damaged_record_refuses_the_whole_journal(void **state)
                                         "protection", "kind",        "previous" };
     /* To the kernel, a tid of 0 would mean memherd itself. */
     static const char *const edits[][2] = {
-        { ":812", ":0" },       { ":812", ":-812" },  { ":812", ":4294968108" }, { "0-3,8", "" },
-        { "0-3,8", "3-0" },     { "0-3,8", "8192" },  { "\"low\"", "\"high\"" }, { ":4096", ":\"4096\"" },
-        { ":4096", ":4096.5" }, { "\"old\":3,", "" },
+        { ":812", ":0" },
+        { ":812", ":-812" },
+        { ":812", ":4294968108" },
+        { "0-3,8", "" },
+        { "0-3,8", "3-0" },
+        { "0-3,8", "8192" },
+        { "\"low\"", "\"high\"" },
+        { ":4096", ":\"4096\"" },
+        { ":4096", ":4096.5" },
+        { "\"old\":3,", "" },
+        { "\"threads\":", "\"threads\":5,\"x\":" },
+        { "\"affinity\":", "\"affinity\":5,\"x\":" },
     };
     for (size_t i = 0; i < MH_COUNT(keys); i++)
         assert_edit_refused(keys[i], "unknown", -EBADMSG, "damaged");

@@ -12,10 +12,11 @@
 struct mh_task_id {
     pid_t tid;
     uint64_t start_ticks;
+    bool is_released; /* it has its own mask back; not stored */
 };
 
 /* Threads of one cgroup that went from one mask to another. Any thread of that cgroup that was born since
- * `since_ticks` and has the new mask inherited it. */
+ * `since_ticks` and has the new mask may have inherited it. */
 struct mh_affinity_record {
     uint64_t cgroup_id;
     uint64_t group_id;

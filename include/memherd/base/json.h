@@ -39,5 +39,6 @@ const char *mh_json_get_text(struct json_object *object, const char *key);
 bool mh_json_get_bool(struct json_object *object, const char *key);
 bool mh_json_get_u64(struct json_object *object, const char *key, uint64_t *value);
 bool mh_json_get_double(struct json_object *object, const char *key, double *value);
+struct json_object *mh_json_get_array(struct json_object *object, const char *key);
 size_t mh_json_length(struct json_object *array);
 struct json_object *mh_json_at(struct json_object *array, size_t index);

@@ -13,7 +13,7 @@ struct mh_host_memory {
 struct mh_node_memory {
     uint64_t total_bytes;
     uint64_t free_bytes;
-    uint64_t spare_cache_bytes; /* clean, inactive page cache, which the kernel drops at no cost */
+    uint64_t spare_cache_bytes; /* clean page cache that the kernel drops first, at little cost */
 };
 
 /* What a node can take before the kernel has to evict anything but spare cache. A fortieth stays
@@ -54,8 +54,14 @@ enum mh_memory_kind {
     MH_SWAP_BACKED_MEMORY,
 };
 
+/* The kernel does not say how much of what is mapped is shared memory. Most of that is. */
+static inline uint64_t mh_mapped_cache(const struct mh_memory_counters *counters)
+{
+    return mh_excess(counters->mapped_file_bytes, counters->shmem_bytes);
+}
+
 /* Page cache that no process maps. Use of it leaves no accessed bit, so it cannot be measured. */
 static inline uint64_t mh_unmapped_cache(const struct mh_memory_counters *counters)
 {
-    return mh_excess(counters->file_bytes, counters->shmem_bytes + counters->mapped_file_bytes);
+    return mh_excess(counters->file_bytes, counters->shmem_bytes + mh_mapped_cache(counters));
 }

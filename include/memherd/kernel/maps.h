@@ -31,4 +31,6 @@ struct mh_maps {
 void mh_maps_parse(char *maps_text, char *numa_maps_text, struct mh_maps *maps);
 /* Walks every page of the process under its mmap lock. Returns 0 or a negative errno. */
 int mh_maps_read(const struct mh_root *root, pid_t pid, struct mh_maps *maps);
+/* A thread can have a memory policy that its process's numa_maps does not show. This walks one mapping. */
+bool mh_maps_thread_has_policy(const struct mh_root *root, pid_t tid);
 void mh_maps_clear(struct mh_maps *maps);

@@ -32,6 +32,11 @@ int mh_task_read_times(const struct mh_root *root, pid_t tid, uint64_t *run_usec
 /* Appends the threads of a process. */
 int mh_task_list_threads(const struct mh_root *root, pid_t pid, struct mh_pids *tids);
 
+/* Appends the processes that a thread has started, where the kernel has CONFIG_PROC_CHILDREN. */
+void mh_task_list_children(const struct mh_root *root, pid_t tid, struct mh_pids *pids);
+/* Whether it is the first process of its pid namespace, which takes in orphans. */
+bool mh_task_is_init(const struct mh_root *root, pid_t pid);
+
 /* Opens or reads /proc/PID/NAME. The first returns a descriptor; the caller frees the text. */
 int mh_task_open(const struct mh_root *root, pid_t pid, const char *name, int flags);
 int mh_task_read(const struct mh_root *root, pid_t pid, const char *name, char **text);

@@ -32,6 +32,7 @@ struct mh_reclaim_state {
     uint64_t kept_bytes; /* unmeasured memory that came back when it was taken, so it is in use */
     uint64_t kept_at_usec;
     uint64_t evicted_at_usec;
+    uint64_t unswept_bytes; /* paged out, and still in the swap cache */
     uint64_t incompressible_until_usec;
     uint64_t swapped_bytes;    /* since compression was last judged */
     uint64_t compressed_bytes; /* what zram and zswap took to hold that */

@@ -57,6 +57,11 @@ bool mh_sample_memory(struct mh_sampler *sampler, uint64_t cpu_deadline_usec);
 void mh_sample_mapped_bytes(const struct mh_group *group, const struct mh_topology *topology,
                             uint64_t *bytes);
 
-/* The refaults and the stall time since the group's counters were last read, for a brake within a cycle. */
-void mh_sample_distress(const struct mh_sampler *sampler, const struct mh_group *group,
-                        uint64_t *refault_bytes, uint64_t *stall_usec);
+/* What has happened to a group since this cycle's reading of its counters. */
+struct mh_distress {
+    uint64_t refault_bytes;
+    uint64_t stall_usec;
+    bool was_aged; /* by the kernel, so a page that reads as idle may have been used */
+};
+
+struct mh_distress mh_sample_distress(const struct mh_sampler *sampler, const struct mh_group *group);

@@ -1,0 +1,169 @@
+#include "heirs.h"
+#include "memherd/kernel/memcg.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define MOST_GENERATIONS 64
+#define MOST_DESCENDANTS 65536
+#define UNDO_PASSES 8
+
+bool mh_is_recorded_mask(const struct mh_idset *mask, const struct mh_affinity_record *record,
+                         const struct mh_idset *cpuset)
+{
+    struct mh_idset cut = record->new_mask;
+    mh_idset_and(&cut, cpuset);
+    return mh_idset_equal(mask, &record->new_mask) ||
+           mh_idset_equal(mask, mh_idset_is_empty(&cut) ? cpuset : &cut);
+}
+
+int mh_undo_thread(const struct mh_actor *actor, const struct mh_affinity_record *record,
+                   const struct mh_idset *cpuset, pid_t tid, uint64_t start_ticks)
+{
+    struct mh_idset mask = { 0 };
+    struct mh_idset after = { 0 };
+    if (mh_task_get_affinity(tid, &mask) < 0 || !mh_is_recorded_mask(&mask, record, cpuset) ||
+        !mh_task_is_same(actor->root, tid, start_ticks))
+        return 0;
+    int r = mh_task_set_affinity(tid, &record->old_mask);
+    /* EINVAL: its cpuset has none of the old CPUs now, and the kernel has already given it others. */
+    if (r < 0)
+        return r == -ESRCH || r == -EINVAL ? 0 : r;
+    mh_task_get_affinity(tid, &after);
+    return !mh_idset_equal(&mask, &after);
+}
+
+void mh_list_recorded(const struct mh_journal *journal, struct mh_pids *tids)
+{
+    MH_EACH(record, journal->affinities)
+        MH_EACH(thread, record->threads)
+            MH_PUSH(tids->list, thread->tid);
+    MH_SORT(tids->list, mh_compare_pids);
+}
+
+static bool has_recorded_thread(const struct mh_root *root, const struct mh_pids *recorded, pid_t pid)
+{
+    struct mh_pids tids = { 0 };
+    bool is_recorded = MH_FIND(recorded->list, &pid, mh_compare_pids);
+    if (!is_recorded)
+        mh_task_list_threads(root, pid, &tids);
+    MH_EACH(tid, tids.list)
+        is_recorded |= MH_FIND(recorded->list, tid, mh_compare_pids) != NULL;
+    MH_CLEAR(tids.list);
+    return is_recorded;
+}
+
+bool mh_is_heir(const struct mh_root *root, const struct mh_pids *recorded, pid_t pid, uint64_t since_ticks)
+{
+    for (int generation = 0; generation < MOST_GENERATIONS; generation++) {
+        struct mh_task_stat stat = { 0 };
+        if (mh_task_read_stat(root, pid, &stat) < 0 || has_recorded_thread(root, recorded, pid))
+            return true;
+        if (stat.start_ticks < since_ticks)
+            return generation > 0 && mh_task_is_init(root, pid);
+        pid = stat.parent;
+    }
+    return true;
+}
+
+/* Undoes the record on the threads of a process that were born since it, and lists all of its threads. */
+static int undo_young_threads(const struct mh_actor *actor, const struct mh_affinity_record *record,
+                              const struct mh_idset *cpuset, pid_t pid, struct mh_pids *tids)
+{
+    size_t first = tids->list.count;
+    mh_task_list_threads(actor->root, pid, tids);
+    int count = 0;
+    for (size_t i = first; i < tids->list.count; i++) {
+        struct mh_task_stat stat = { 0 };
+        if (mh_task_read_stat(actor->root, tids->list.items[i], &stat) == 0 &&
+            stat.start_ticks >= record->since_ticks)
+            count += mh_undo_thread(actor, record, cpuset, tids->list.items[i], stat.start_ticks) > 0;
+    }
+    return count;
+}
+
+int mh_undo_descendants(const struct mh_actor *actor, const struct mh_affinity_record *record,
+                        const struct mh_idset *cpuset, pid_t tid, const struct mh_group *spared)
+{
+    struct mh_pids parents = { 0 };
+    struct mh_pids children = { 0 };
+    MH_PUSH(parents.list, tid);
+    int count = 0;
+    for (size_t i = 0; i < MH_MIN(parents.list.count, MOST_DESCENDANTS); i++) {
+        children.list.count = 0;
+        mh_task_list_children(actor->root, parents.list.items[i], &children);
+        MH_EACH(pid, children.list) {
+            struct mh_task_stat stat = { 0 };
+            if (!(spared && mh_group_find_process(spared, *pid)) &&
+                mh_task_read_stat(actor->root, *pid, &stat) == 0 && stat.start_ticks >= record->since_ticks)
+                count += undo_young_threads(actor, record, cpuset, *pid, &parents);
+        }
+    }
+    MH_CLEAR(parents.list);
+    MH_CLEAR(children.list);
+    return count;
+}
+
+/* The effective cpuset, which is the nearest ancestor's where the controller is off. */
+static void read_cpuset(const struct mh_actor *actor, const char *path, struct mh_idset *cpus)
+{
+    MH_AUTO(mh_freep) char *ancestor = mh_strdup(path);
+    for (;;) {
+        MH_AUTO(mh_close_fd) int fd = mh_cgroup_open(actor->fs, ancestor, 0);
+        struct mh_idset node_ids;
+        if (mh_memcg_read_cpuset(fd, cpus, &node_ids) == 0)
+            return;
+        if (!*ancestor)
+            break;
+        char *slash = strrchr(ancestor, '/');
+        *(slash ? slash : ancestor) = '\0';
+    }
+    mh_idset_fill(cpus);
+}
+
+/* Orphans have no recorded parent to be found through, so the group's cgroups are searched too. */
+static int undo_in_group(const struct mh_actor *actor, const struct mh_affinity_record *record,
+                         const struct mh_idset *cpuset, const struct mh_cgroup_index *index,
+                         const struct mh_pids *recorded)
+{
+    const struct mh_place_of_cgroup *top = mh_cgroup_index_find(index, record->group_id);
+    size_t length = top ? strlen(top->path) : 0;
+    struct mh_pids pids = { 0 };
+    MH_EACH(cgroup, index->list) {
+        if (top && !strncmp(cgroup->path, top->path, length) &&
+            (!cgroup->path[length] || cgroup->path[length] == '/')) {
+            MH_AUTO(mh_close_fd) int fd = mh_cgroup_open(actor->fs, cgroup->path, cgroup->id);
+            mh_memcg_read_processes(fd, &pids);
+        }
+    }
+    struct mh_pids tids = { 0 };
+    int count = 0;
+    MH_EACH(pid, pids.list)
+        if (mh_is_heir(actor->root, recorded, *pid, record->since_ticks))
+            count += undo_young_threads(actor, record, cpuset, *pid, &tids);
+    MH_CLEAR(pids.list);
+    MH_CLEAR(tids.list);
+    return count;
+}
+
+int mh_affinity_undo(const struct mh_actor *actor, const struct mh_affinity_record *record,
+                     const struct mh_cgroup_index *index, const struct mh_pids *recorded)
+{
+    const struct mh_place_of_cgroup *cgroup = mh_cgroup_index_find(index, record->cgroup_id);
+    struct mh_idset cpuset;
+    read_cpuset(actor, cgroup ? cgroup->path : "", &cpuset);
+    int error = 0;
+    int count = 0;
+    MH_EACH(thread, record->threads) {
+        int r = mh_undo_thread(actor, record, &cpuset, thread->tid, thread->start_ticks);
+        error = MH_MIN(error, r);
+        if (r > 0)
+            count += 1 + mh_undo_descendants(actor, record, &cpuset, thread->tid, NULL);
+    }
+    /* A thread can hand the mask on just before it is given its own back, so this goes on until none has. */
+    for (int pass = 0, changed = 1; changed && pass < UNDO_PASSES; pass++) {
+        changed = undo_in_group(actor, record, &cpuset, index, recorded);
+        count += changed;
+    }
+    return error ? error : count;
+}

@@ -1,0 +1,24 @@
+/* Threads that inherited one of memherd's masks, and giving threads their own masks back. */
+#pragma once
+#include "memherd/kernel/task.h"
+#include "settings.h"
+
+/* The kernel cuts a mask down to the cpuset, and gives the whole cpuset where nothing would be left. */
+bool mh_is_recorded_mask(const struct mh_idset *mask, const struct mh_affinity_record *record,
+                         const struct mh_idset *cpuset);
+
+/* Returns 1 if the thread had the record's mask and now has its own, else 0 or a negative errno. */
+int mh_undo_thread(const struct mh_actor *actor, const struct mh_affinity_record *record,
+                   const struct mh_idset *cpuset, pid_t tid, uint64_t start_ticks);
+
+/* Every thread in the journal, by tid. */
+void mh_list_recorded(const struct mh_journal *journal, struct mh_pids *tids);
+
+/* Whether a process descends from a recorded one through processes born since then, or is an orphan. One that
+ * an unconfined shell started with the very same mask is someone's pin. */
+bool mh_is_heir(const struct mh_root *root, const struct mh_pids *recorded, pid_t pid, uint64_t since_ticks);
+
+/* Undoes the record on the thread's descendants that were born since it, in whatever cgroup, but not on the
+ * processes of `spared`, which may be NULL. Returns how many threads that changed. */
+int mh_undo_descendants(const struct mh_actor *actor, const struct mh_affinity_record *record,
+                        const struct mh_idset *cpuset, pid_t tid, const struct mh_group *spared);

@@ -1,0 +1,402 @@
+#include "host.h"
+#include "memherd/policy/policy.h"
+#include "testing.h"
+
+#define MOST_THREADS 32
+#define SPOT_PAGES 4096
+
+uint64_t host_random(struct host *host, uint64_t bound)
+{
+    return mh_hash(host->seed++) % bound;
+}
+
+struct host *host_new(int node_count, int cpus_a_node, uint64_t node_bytes)
+{
+    struct host *host = MH_NEW(struct host, 1);
+    struct mh_model *model = &host->model;
+    model->now_usec = 1000 * MH_SEC;
+    model->page_bytes = 4096;
+    model->settings = (struct mh_daemon_settings){ .interval_usec = MH_SEC,
+                                                   .protect_limit_pct = 75,
+                                                   .max_stall_usec = 20 * MH_MSEC };
+    model->recursive_protection = true;
+    model->memory.total_bytes = model->memory.pageable_bytes = node_bytes * node_count;
+    model->memory.swap_total_bytes = model->memory.swap_free_bytes = 4 * model->memory.total_bytes;
+    model->topology.count = node_count;
+    model->topology.nodes = MH_NEW(struct mh_node, node_count);
+    model->nodes = MH_NEW(struct mh_node_state, node_count);
+    for (int node = 0; node < node_count; node++) {
+        struct mh_node *facts = &model->topology.nodes[node];
+        *facts =
+            (struct mh_node){ .id = node, .memory_bytes = node_bytes, .distances = MH_NEW(int, node_count) };
+        for (int other = 0; other < node_count; other++)
+            facts->distances[other] = other == node ? 10 : other / 2 == node / 2 ? 20 : 32;
+        for (int cpu = 0; cpu < cpus_a_node; cpu++)
+            mh_idset_add(&facts->cpus, node * cpus_a_node + cpu);
+        mh_idset_or(&model->topology.cpus, &facts->cpus);
+        model->nodes[node] = (struct mh_node_state){ .memory.total_bytes = node_bytes,
+                                                     .cpus = facts->cpus,
+                                                     .cpu_count = cpus_a_node };
+    }
+
+    /* Jobs keep pointers into the cgroups, so those never move. */
+    model->cgroups.items = MH_NEW(struct mh_cgroup, HOST_MOST_JOBS + 1);
+    for (int i = 0; i <= HOST_MOST_JOBS; i++)
+        model->cgroups.items[i] = (struct mh_cgroup){
+            .id = i + 1,
+            .parent = i ? 0 : -1,
+            .leads_to_group = true,
+            .cpus = &model->topology.cpus,
+            .has_memory = true,
+            .has_protection = true,
+            .is_leaf = i > 0,
+            .limit_bytes = UINT64_MAX,
+            .swap_room_bytes = UINT64_MAX,
+        };
+    model->cgroups.count = 1;
+    return host;
+}
+
+void host_free(struct host *host)
+{
+    for (struct job *job = host->jobs; job < host->jobs + host->job_count; job++) {
+        mh_set_clear(job->set);
+        MH_CLEAR(job->process->threads);
+        free(job->process);
+        MH_CLEAR(job->group->processes);
+        MH_CLEAR(job->group->sets);
+        free(job->group->nodes);
+        free(job->group);
+    }
+    MH_CLEAR(host->model.groups);
+    MH_CLEAR(host->model.cgroups);
+    mh_model_forget_masks(&host->model);
+    mh_topology_clear(&host->model.topology);
+    free(host->model.nodes);
+    free(host);
+}
+
+void host_set_busy(struct job *job, int threads)
+{
+    job->threads = threads;
+    for (size_t i = 0; i < job->process->threads.count; i++)
+        job->process->threads.items[i].demand_cpus = (int)i < threads;
+}
+
+static void start_process(struct host *host, struct job *job)
+{
+    struct mh_idset mask = host->model.topology.cpus;
+    if (job->pin)
+        assert_int_equal(mh_idset_parse(job->pin, &mask), 0);
+    job->process = MH_NEW(struct mh_process, 1);
+    *job->process =
+        (struct mh_process){ .pid = 100 * host->job_count, .cgroup = host->job_count, .has_demand = true };
+    for (int i = 0; i < MOST_THREADS; i++)
+        MH_PUSH(job->process->threads, (struct mh_thread){
+                                           .tid = job->process->pid + i,
+                                           .vcpu = -1,
+                                           .node = job->start - 1,
+                                           .mask = mh_model_keep_mask(&host->model, &mask),
+                                           .owner = job->pin ? MH_MASK_PIN : MH_MASK_FREE,
+                                       });
+    host_set_busy(job, job->threads);
+}
+
+struct job *host_start(struct host *host, struct job wish)
+{
+    struct mh_model *model = &host->model;
+    struct job *job = &host->jobs[host->job_count++];
+    *job = wish;
+    job->cgroup = &model->cgroups.items[model->cgroups.count++];
+    start_process(host, job);
+
+    struct mh_group *group = job->group = job->cgroup->group = MH_NEW(struct mh_group, 1);
+    *group = (struct mh_group){
+        .id = job->cgroup->id,
+        .cgroup = host->job_count,
+        .settings = job->settings,
+        .found_at_usec = model->now_usec,
+        .has_counters = true,
+        .has_stall = true,
+        .source = job->settings.cold_source ? job->settings.cold_source : MH_SOURCE_IDLE,
+        .nodes = MH_NEW(struct mh_usage, model->topology.count),
+    };
+    struct mh_group_settings *settings = &group->settings;
+    settings->cold_after_usec = settings->cold_after_usec ? settings->cold_after_usec : 10 * MH_SEC;
+    settings->migrate_rate_bytes = settings->migrate_rate_bytes ? settings->migrate_rate_bytes : 256 * MH_MIB;
+    settings->reclaim_rate_bytes = settings->reclaim_rate_bytes ? settings->reclaim_rate_bytes : 64 * MH_MIB;
+    settings->max_pressure_pct = 0.1;
+    group->is_measured = group->source == MH_SOURCE_IDLE;
+    group->reclaim.cold_age_usec = settings->cold_after_usec;
+    MH_PUSH(model->groups, group);
+    MH_PUSH(group->processes, job->process);
+    MH_PUSH(group->sets, (struct mh_set){
+                             .is_measured = true,
+                             .resident_bytes = job->bytes,
+                             .policy_bytes = job->has_policy ? job->bytes : 0,
+                             .spot_bytes = job->bytes / HOST_SPOTS,
+                             .anchored_bytes = MH_NEW(uint64_t, model->topology.count),
+                         });
+    job->set = group->sets.items;
+    mh_idset_fill(&job->set->memory_nodes);
+    MH_PUSH(job->set->processes, job->process);
+    for (int i = 0; i < HOST_SPOTS; i++)
+        MH_PUSH(job->set->spots, (struct mh_spot){
+                                     .at = { 1, (uint64_t)i * SPOT_PAGES + SPOT_PAGES / 2 },
+                                     .node = job->start ? job->start - 1 : i % model->topology.count,
+                                     .is_hot = (int)host_random(host, 100) >= job->cold_pct,
+                                 });
+    return job;
+}
+
+uint64_t job_resident_bytes(const struct job *job)
+{
+    return job->set->spots.count * job->set->spot_bytes;
+}
+
+static int slice_owner(const struct job *job, uint64_t page)
+{
+    return (int)(page * job->threads / ((uint64_t)HOST_SPOTS * SPOT_PAGES) + job->slice_shift) % job->threads;
+}
+
+double job_locality(const struct job *job)
+{
+    double local = 0;
+    double all = 0;
+    MH_EACH(spot, job->set->spots) {
+        for (int i = 0; spot->is_hot && i < job->threads; i++) {
+            bool uses = !job->has_slices || slice_owner(job, spot->at.page) == i;
+            all += uses;
+            local += uses && job->process->threads.items[i].node == spot->node;
+        }
+    }
+    return local / all;
+}
+
+int job_cpu_count(const struct job *job)
+{
+    struct mh_idset cpus = { 0 };
+    for (int i = 0; i < job->threads; i++)
+        mh_idset_or(&cpus, job->process->threads.items[i].mask);
+    return mh_idset_count(&cpus);
+}
+
+/* A thread stays where it is unless its mask forbids that, or another node is clearly less busy. */
+static void schedule_thread(const struct mh_model *model, struct mh_thread *thread, double *loads)
+{
+    int before = thread->node;
+    if (before >= 0)
+        loads[before] -= thread->demand_cpus;
+    if (before >= 0 && !mh_idset_overlap(thread->mask, &model->nodes[before].cpus))
+        thread->node = -1;
+    for (int node = 0; node < model->topology.count; node++) {
+        if (!mh_idset_overlap(thread->mask, &model->nodes[node].cpus))
+            continue;
+        if (thread->node < 0 || (loads[thread->node] >= model->nodes[thread->node].cpu_count &&
+                                 loads[node] < loads[thread->node]))
+            thread->node = node;
+    }
+    loads[thread->node] += thread->demand_cpus;
+    thread->node_cycles = thread->node == before ? thread->node_cycles + 1 : 1;
+}
+
+static void schedule(struct host *host)
+{
+    struct mh_model *model = &host->model;
+    double loads[8];
+    memcpy(loads, host->foreign_cpus, sizeof(loads));
+    for (struct job *job = host->jobs; job < host->jobs + host->job_count; job++)
+        MH_EACH(thread, job->process->threads)
+            if (thread->node >= 0)
+                loads[thread->node] += thread->demand_cpus;
+    for (struct job *job = host->jobs; job < host->jobs + host->job_count; job++)
+        MH_EACH(thread, job->process->threads)
+            schedule_thread(model, thread, loads);
+    for (struct job *job = host->jobs; job < host->jobs + host->job_count; job++)
+        MH_EACH(thread, job->process->threads)
+            thread->used_cpus =
+                thread->demand_cpus *
+                MH_MIN(model->nodes[thread->node].cpu_count / (loads[thread->node] + 1e-9), 1);
+    for (int node = 0; node < model->topology.count; node++)
+        model->nodes[node].idle_cpus = MH_MAX(model->nodes[node].cpu_count - loads[node], 0);
+}
+
+static void measure_job(struct mh_model *model, struct job *job)
+{
+    struct mh_group *group = job->group;
+    job->process->age_usec = group->watched_usec = model->now_usec - group->found_at_usec;
+    group->elapsed_usec = MH_SEC;
+    group->new_refault_bytes = job->next_refault_bytes;
+    group->new_stall_usec = job->next_stall_usec;
+    job->next_refault_bytes = job->next_stall_usec = 0;
+    group->total = (struct mh_usage){ 0 };
+    memset(group->nodes, 0, model->topology.count * sizeof(*group->nodes));
+    uint64_t bytes = job->set->spot_bytes;
+    MH_EACH(spot, job->set->spots) {
+        struct mh_usage *usages[] = { &group->total, &group->nodes[spot->node] };
+        for (size_t i = 0; i < MH_COUNT(usages); i++) {
+            usages[i]->resident_bytes += bytes;
+            usages[i]->hot_bytes += spot->is_hot ? bytes : 0;
+            usages[i]->unused_anon_bytes += spot->is_hot || !group->is_measured ? 0 : bytes;
+            usages[i]->cold_bytes +=
+                spot->is_hot || group->watched_usec < group->settings.cold_after_usec ? 0 : bytes;
+        }
+        model->nodes[spot->node].memory.free_bytes =
+            mh_excess(model->nodes[spot->node].memory.free_bytes, bytes);
+    }
+    group->working_bytes = group->total.hot_bytes;
+    job->cgroup->usage_bytes = group->counters.anon_bytes = group->counters.charged_bytes =
+        group->total.resident_bytes;
+    group->counters.swapped_bytes = job->reclaimed_bytes;
+    model->cgroups.items[0].usage_bytes += job->cgroup->usage_bytes;
+}
+
+static void measure(struct host *host)
+{
+    struct mh_model *model = &host->model;
+    model->cgroups.items[0].usage_bytes = model->memory.available_bytes = 0;
+    for (int node = 0; node < model->topology.count; node++)
+        model->nodes[node].memory.free_bytes =
+            model->nodes[node].memory.total_bytes - host->foreign_bytes[node];
+    for (int i = 0; i < host->job_count; i++)
+        measure_job(model, &host->jobs[i]);
+    for (int node = 0; node < model->topology.count; node++)
+        model->memory.available_bytes += model->nodes[node].memory.free_bytes;
+}
+
+static void set_affinity(struct host *host, struct job *job, const struct mh_action *action)
+{
+    bool confines = action->kind == MH_ACTION_CONFINE;
+    assert_true(!confines || (job->settings.place == MH_PLACE_ON && !job->has_policy &&
+                              !mh_idset_is_empty(&action->cpus)));
+    assert_true(!confines || mh_idset_covers(job->cgroup->cpus, &action->cpus));
+    MH_EACH(each, action->threads) {
+        assert_int_not_equal(each->thread->owner, MH_MASK_PIN);
+        each->thread->mask = mh_model_keep_mask(&host->model, confines ? &action->cpus : job->cgroup->cpus);
+        each->thread->owner = confines ? MH_MASK_OURS : MH_MASK_FREE;
+    }
+    job->affinity_changes++;
+}
+
+static void trace(struct host *host, struct job *job)
+{
+    job->traces++;
+    job->set->has_touches = true;
+    for (uint64_t page = 0; job->threads && page < (uint64_t)HOST_SPOTS * SPOT_PAGES;
+         page += SPOT_PAGES / 4) {
+        int thread = job->has_slices ? slice_owner(job, page) : (int)host_random(host, job->threads);
+        MH_PUSH(job->set->touches.list, (struct mh_touch){ { 1, page }, job->process->pid + thread });
+    }
+}
+
+static void move(struct host *host, struct job *job, struct mh_action *action)
+{
+    assert_false(job->has_policy);
+    action->is_complete = true;
+    MH_EACH(spot, job->set->spots) {
+        int target = mh_set_target(job->set, spot->at, spot->node);
+        struct mh_node_memory *memory = &host->model.nodes[target].memory;
+        if (target == spot->node || (!spot->is_hot && !action->moves_all))
+            continue;
+        assert_true(mh_idset_has(&job->set->memory_nodes, target) && host->model.nodes[target].cpu_count);
+        if (action->done_bytes >= job->group->settings.migrate_rate_bytes) {
+            action->is_complete = false;
+        } else if (mh_node_room(memory) < job->set->spot_bytes) {
+            action->lacks_room = true;
+        } else {
+            memory->free_bytes -= job->set->spot_bytes;
+            host->model.nodes[spot->node].memory.free_bytes += job->set->spot_bytes;
+            spot->node = target;
+            action->done_bytes += job->set->spot_bytes;
+        }
+    }
+    job->moved_bytes += action->done_bytes;
+}
+
+/* Evicting takes only what has been cold for long enough; a probe takes the cold first, and then any. */
+static void reclaim(struct host *host, struct job *job, struct mh_action *action)
+{
+    const struct mh_group *group = job->group;
+    assert_int_not_equal(group->settings.reclaim, MH_RECLAIM_OFF);
+    assert_true(action->bytes <= MH_MAX(group->settings.reclaim_rate_bytes, 2 * MH_MIB));
+    assert_true(action->swap_bytes <= host->model.memory.swap_free_bytes);
+    if (action->memory_kind == MH_FILE_MEMORY || group->watched_usec < group->reclaim.cold_age_usec)
+        return;
+    for (int takes_hot = 0; takes_hot <= (action->kind == MH_ACTION_TRIM); takes_hot++) {
+        size_t kept = 0;
+        MH_EACH(spot, job->set->spots) {
+            bool goes =
+                spot->is_hot == takes_hot && (action->node < 0 || action->node == spot->node) &&
+                action->done_bytes + job->set->spot_bytes <= MH_MIN(action->bytes, action->swap_bytes);
+            action->done_bytes += goes ? job->set->spot_bytes : 0;
+            if (goes && takes_hot)
+                job->next_refault_bytes += job->set->spot_bytes;
+            if (!goes || takes_hot)
+                job->set->spots.items[kept++] = *spot;
+        }
+        job->set->spots.count = kept;
+    }
+    action->swapped_bytes = action->done_bytes;
+    job->reclaimed_bytes += action->done_bytes;
+    host->model.memory.swap_free_bytes -= action->done_bytes;
+    if (action->done_bytes)
+        assert_true(job_resident_bytes(job) >=
+                    MH_MAX(group->settings.keep_bytes, job->cgroup->protection[MH_MEMORY_MIN].admin_bytes));
+}
+
+static void apply(struct host *host, struct mh_action *action)
+{
+    struct mh_cgroup *cgroup = &host->model.cgroups.items[action->cgroup];
+    struct job *job = &host->jobs[action->group ? action->group->cgroup - 1 : 0];
+    assert_contains(action->reason, "reason=");
+    assert_null(strstr(action->reason, "(null)"));
+    assert_true(action->dry_run || !action->group || !action->group->settings.dry_run);
+    if (action->dry_run)
+        return;
+    switch (action->kind) {
+    case MH_ACTION_CONFINE:
+    case MH_ACTION_RELEASE:
+        set_affinity(host, job, action);
+        break;
+    case MH_ACTION_TRACE:
+        trace(host, job);
+        break;
+    case MH_ACTION_MOVE:
+        move(host, job, action);
+        break;
+    case MH_ACTION_PROTECT:
+        assert_true(action->bytes >= cgroup->protection[action->protection].admin_bytes);
+        assert_true(action->bytes < cgroup->limit_bytes ||
+                    action->bytes == cgroup->protection[action->protection].admin_bytes);
+        cgroup->protection[action->protection].current_bytes = action->bytes;
+        break;
+    default:
+        reclaim(host, job, action);
+    }
+}
+
+void host_run(struct host *host, int cycles)
+{
+    struct mh_model *model = &host->model;
+    for (; cycles > 0; cycles--) {
+        model->now_usec += MH_SEC;
+        schedule(host);
+        measure(host);
+        MH_AUTO(mh_plan_clear) struct mh_plan plan = { 0 };
+        mh_policy_decide(model, &plan);
+
+        uint64_t granted_bytes = 0;
+        for (struct job *job = host->jobs; job < host->jobs + host->job_count; job++) {
+            granted_bytes += job->group->protect.granted_bytes;
+            job->set->has_touches = false;
+            MH_CLEAR(job->set->touches.list);
+        }
+        assert_true(granted_bytes <=
+                    mh_scale(model->memory.pageable_bytes, model->settings.protect_limit_pct / 100));
+        MH_EACH(action, plan.actions) {
+            apply(host, action);
+            mh_policy_review(model, action);
+        }
+    }
+    schedule(host);
+}

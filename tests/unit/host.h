@@ -1,0 +1,58 @@
+/* A simulated host for the policy: a scheduler, pages that move when told to, and counters. Each cycle also
+ * checks the promises that every plan must keep. */
+#pragma once
+#include "memherd/model/plan.h"
+
+#define HOST_SPOTS 256
+#define HOST_MOST_JOBS 32
+
+struct job {
+    int threads; /* all busy */
+    uint64_t bytes;
+    int cold_pct;
+    int start;       /* 0 for interleaved, else HOST_NODE(n) */
+    const char *pin; /* a CPU list */
+    bool has_slices; /* else every thread writes everywhere */
+    int slice_shift; /* thread n has slice n + this */
+    bool has_policy;
+    struct mh_group_settings settings; /* what is 0 of its times and rates gets the default */
+
+    /* Set by the host. */
+    struct mh_group *group;
+    struct mh_set *set;
+    struct mh_process *process;
+    struct mh_cgroup *cgroup;
+    uint64_t moved_bytes;
+    uint64_t reclaimed_bytes;
+    int affinity_changes;
+    int traces;
+    uint64_t next_refault_bytes;
+    uint64_t next_stall_usec;
+};
+
+#define HOST_NODE(index) ((index) + 1)
+
+struct host {
+    struct mh_model model;
+    struct job jobs[HOST_MOST_JOBS];
+    int job_count;
+    double foreign_cpus[8];
+    uint64_t foreign_bytes[8];
+    uint64_t seed;
+};
+
+/* Up to 8 nodes. Nodes 0 and 1, 2 and 3 and so on are near each other. There is plenty of swap, and the jobs'
+ * cgroups have one parent, which is the model's first. */
+struct host *host_new(int node_count, int cpus_a_node, uint64_t node_bytes);
+void host_free(struct host *host);
+
+struct job *host_start(struct host *host, struct job job);
+void host_set_busy(struct job *job, int threads);
+void host_run(struct host *host, int cycles);
+uint64_t host_random(struct host *host, uint64_t bound);
+
+/* The share of the job's accesses that are local. */
+double job_locality(const struct job *job);
+/* The CPUs that any of its threads may run on. */
+int job_cpu_count(const struct job *job);
+uint64_t job_resident_bytes(const struct job *job);

@@ -1,0 +1,335 @@
+#include "host.h"
+#include "testing.h"
+
+static struct job placed(int threads, uint64_t bytes, int start)
+{
+    return (struct job){ .threads = threads, .bytes = bytes, .start = start, .settings.place = MH_PLACE_ON };
+}
+
+static int home_of(const struct job *job)
+{
+    assert_int_equal(mh_idset_count(&job->set->placement.home), 1);
+    return mh_idset_next(&job->set->placement.home, 0);
+}
+
+static void test_interleaved_jobs_part_and_then_rest(void **state)
+{
+    struct host *host = host_new(2, 4, 8 * MH_GIB);
+    struct job *a = host_start(host, placed(4, MH_GIB, 0));
+    struct job *b = host_start(host, placed(4, MH_GIB, 0));
+    host_run(host, 300);
+    assert_int_not_equal(home_of(a), home_of(b));
+    assert_true(job_locality(a) == 1 && job_locality(b) == 1);
+    assert_int_equal(a->moved_bytes + b->moved_bytes, MH_GIB);
+    assert_int_equal(a->affinity_changes + b->affinity_changes, 2);
+    host_free(host);
+}
+
+static void test_young_process_is_not_chased(void **state)
+{
+    struct host *host = host_new(2, 4, 8 * MH_GIB);
+    struct job *job = host_start(host, placed(1, MH_GIB, 0));
+    host_run(host, MH_MATURE_INTERVALS);
+    assert_int_equal(job->moved_bytes + job->affinity_changes, 0);
+    host_free(host);
+}
+
+static void test_well_placed_job_is_left_alone_and_keeps_its_node(void **state)
+{
+    struct host *host = host_new(2, 4, 8 * MH_GIB);
+    struct job *spread = host_start(host, placed(3, 4 * MH_GIB, 0));
+    struct job *good = host_start(host, placed(1, MH_GIB, HOST_NODE(0)));
+    host_run(host, 100);
+    assert_int_equal(good->moved_bytes + good->affinity_changes, 0);
+    assert_true(job_locality(spread) == 1 && job_locality(good) == 1);
+    host_free(host);
+}
+
+static void test_cold_pages_stay(void **state)
+{
+    struct host *host = host_new(2, 4, 8 * MH_GIB);
+    struct job wish = placed(2, 4 * MH_GIB, 0);
+    wish.cold_pct = 75;
+    struct job *job = host_start(host, wish);
+    host_run(host, 50);
+    assert_true(job_locality(job) == 1);
+    assert_in_range(job->moved_bytes, 1, job->group->total.hot_bytes / 2);
+    host_free(host);
+}
+
+static void test_unmanaged_load_is_avoided(void **state)
+{
+    struct host *host = host_new(2, 4, 8 * MH_GIB);
+    host->foreign_cpus[0] = 4;
+    struct job *job = host_start(host, placed(3, MH_GIB, HOST_NODE(0)));
+    host_run(host, 30);
+    assert_int_equal(home_of(job), 1);
+    assert_true(job_locality(job) == 1);
+    host_free(host);
+}
+
+static void test_a_dry_run_is_load_where_it_really_is(void **state)
+{
+    struct host *host = host_new(2, 4, 8 * MH_GIB);
+    struct job *dry = host_start(host, placed(4, 128 * MH_MIB, HOST_NODE(0)));
+    dry->group->settings.dry_run = true;
+    MH_EACH(spot, dry->set->spots)
+        spot->node = 1;
+    host_run(host, 10);
+    struct job *real = host_start(host, placed(4, MH_GIB, 0));
+    host_run(host, 30);
+    assert_int_equal(dry->moved_bytes + dry->affinity_changes, 0);
+    assert_int_equal(home_of(real), 1);
+    host_free(host);
+}
+
+static void test_brief_burst_moves_nothing(void **state)
+{
+    struct host *host = host_new(2, 4, 8 * MH_GIB);
+    struct job *job = host_start(host, placed(3, 2 * MH_GIB, 0));
+    host_run(host, 30);
+    uint64_t moved_bytes = job->moved_bytes;
+    for (int burst = 0; burst < 10; burst++) {
+        host->foreign_cpus[home_of(job)] = 4;
+        host_run(host, 2);
+        host->foreign_cpus[0] = host->foreign_cpus[1] = 0;
+        host_run(host, 10);
+    }
+    assert_int_equal(job->moved_bytes, moved_bytes);
+    assert_int_equal(job->affinity_changes, 1);
+    host_free(host);
+}
+
+static void test_more_jobs_than_nodes_are_spread_evenly_and_again_when_some_end(void **state)
+{
+    struct host *host = host_new(2, 2, 8 * MH_GIB);
+    for (int i = 0; i < 5; i++)
+        host_start(host, placed(2, MH_GIB, HOST_NODE(0)));
+    host_run(host, 60);
+    int counts[2] = { 0 };
+    for (int i = 0; i < 5; i++) {
+        assert_true(job_locality(&host->jobs[i]) == 1);
+        counts[home_of(&host->jobs[i])]++;
+    }
+    assert_in_range(counts[0], 2, 3);
+
+    struct job *left[2];
+    int left_count = 0;
+    for (struct job *job = host->jobs; job < host->jobs + 5; job++) {
+        if (home_of(job) == 0 && left_count < 2)
+            left[left_count++] = job;
+        else
+            host_set_busy(job, 0);
+    }
+    host_run(host, 60);
+    assert_true(left_count == 2 && home_of(left[0]) != home_of(left[1]));
+    host_free(host);
+}
+
+static void test_affinity_widens_at_once_and_narrows_slowly(void **state)
+{
+    struct host *host = host_new(4, 4, 8 * MH_GIB);
+    struct job *job = host_start(host, placed(4, MH_GIB, 0));
+    host_run(host, 20);
+    int home = home_of(job);
+    host_set_busy(job, 5);
+    host_run(host, 1);
+    assert_int_equal(job_cpu_count(job), 8);
+    assert_true(mh_idset_has(&job->set->placement.home, home) &&
+                mh_idset_has(&job->set->placement.home, home ^ 1));
+    host_set_busy(job, 2);
+    host_run(host, 2);
+    assert_int_equal(job_cpu_count(job), 8);
+    host_run(host, 120);
+    assert_int_equal(job_cpu_count(job), 4);
+    host_free(host);
+}
+
+static void test_job_bigger_than_a_node_gets_two(void **state)
+{
+    struct host *host = host_new(4, 4, 2 * MH_GIB);
+    struct job *job = host_start(host, placed(2, 3 * MH_GIB, 0));
+    host_run(host, 40);
+    int first = mh_idset_next(&job->set->placement.home, 0);
+    assert_int_equal(mh_idset_count(&job->set->placement.home), 2);
+    assert_true(mh_idset_has(&job->set->placement.home, first ^ 1));
+    assert_int_equal(job->group->nodes[first].hot_bytes + job->group->nodes[first ^ 1].hot_bytes, 3 * MH_GIB);
+    host_free(host);
+}
+
+static void test_slices_follow_their_threads_and_threads_follow_a_swap(void **state)
+{
+    for (int threads = 5; threads <= 16; threads++) {
+        struct host *host = host_new(2, 4, 8 * MH_GIB);
+        struct job wish = placed(threads, MH_GIB, 0);
+        wish.has_slices = true;
+        struct job *job = host_start(host, wish);
+        host_run(host, 20);
+        assert_true(job_locality(job) > 0.98);
+        assert_int_equal(job_cpu_count(job), 8);
+
+        uint64_t moved_bytes = job->moved_bytes;
+        job->slice_shift = 1;
+        host_run(host, 20);
+        assert_true(job_locality(job) > 0.98);
+        assert_int_equal(job->moved_bytes, moved_bytes);
+        host_free(host);
+    }
+}
+
+static void test_memory_that_all_use_stays_and_tracing_backs_off(void **state)
+{
+    struct host *host = host_new(2, 4, 8 * MH_GIB);
+    struct job *job = host_start(host, placed(8, MH_GIB, 0));
+    host_run(host, 600);
+    assert_int_equal(job->moved_bytes + job->affinity_changes, 0);
+    assert_in_range(job->traces, 1, 12);
+    host_free(host);
+}
+
+static void test_no_trace_of_a_guest_or_past_max_stall(void **state)
+{
+    struct host *host = host_new(2, 4, 8 * MH_GIB);
+    struct job *guest = host_start(host, placed(16, MH_GIB, 0));
+    struct job *large = host_start(host, placed(1, MH_GIB, 0));
+    guest->set->is_vm = true;
+    large->set->trace_stall_usec = MH_SEC;
+    host_set_busy(large, 0);
+    host_run(host, 30);
+    host_set_busy(guest, 0);
+    host_set_busy(large, 8);
+    host_run(host, 30);
+    assert_int_equal(guest->traces + large->traces, 0);
+    assert_contains(large->group->holding[MH_DUTY_PLACE], "max_stall");
+    host_free(host);
+}
+
+static void test_pages_follow_a_pin(void **state)
+{
+    struct host *host = host_new(2, 4, 8 * MH_GIB);
+    struct job wish = placed(2, MH_GIB, HOST_NODE(0));
+    wish.pin = "4-5";
+    host->model.kernel_balancing = true;
+    struct job *job = host_start(host, wish);
+    host_run(host, 20);
+    assert_int_equal(job->group->nodes[1].hot_bytes, MH_GIB);
+    assert_int_equal(job->affinity_changes, 0);
+    host_free(host);
+}
+
+static void test_pages_only_yields_to_kernel_balancing(void **state)
+{
+    struct host *host = host_new(2, 4, 8 * MH_GIB);
+    struct job wish = placed(2, MH_GIB, 0);
+    wish.settings.place = MH_PLACE_PAGES;
+    host->model.kernel_balancing = true;
+    struct job *job = host_start(host, wish);
+    host_run(host, 30);
+    assert_int_equal(job->moved_bytes, 0);
+    assert_contains(job->group->holding[MH_DUTY_PLACE], "kernel balancing");
+    host->model.kernel_balancing = false;
+    host_run(host, 30);
+    assert_true(job_locality(job) == 1);
+    host_free(host);
+}
+
+static void test_memory_that_cannot_move_anchors_its_job(void **state)
+{
+    struct host *host = host_new(2, 4, 8 * MH_GIB);
+    struct job *job = host_start(host, placed(2, 256 * MH_MIB, HOST_NODE(0)));
+    job->set->anchored_bytes[1] = 4 * MH_GIB;
+    host_run(host, 20);
+    assert_int_equal(home_of(job), 1);
+    host_free(host);
+}
+
+static void test_cold_memory_makes_room_for_hot(void **state)
+{
+    struct host *host = host_new(2, 2, MH_GIB);
+    struct job *idle =
+        host_start(host, (struct job){ .bytes = 992 * MH_MIB,
+                                       .cold_pct = 100,
+                                       .start = HOST_NODE(0),
+                                       .settings = { .reclaim = MH_RECLAIM_ON, .reclaim_above_pct = 100 } });
+    struct job *a = host_start(host, placed(2, 256 * MH_MIB, HOST_NODE(1)));
+    struct job *b = host_start(host, placed(2, 256 * MH_MIB, HOST_NODE(1)));
+    host_run(host, 40);
+    assert_int_not_equal(home_of(a), home_of(b));
+    assert_true(job_locality(a) == 1 && job_locality(b) == 1);
+    assert_in_range(idle->reclaimed_bytes, 250 * MH_MIB, 300 * MH_MIB);
+    host_free(host);
+}
+
+static struct job random_job(struct host *host, int cpus_a_node)
+{
+    int node_count = host->model.topology.count;
+    struct job job =
+        placed(1 + (int)host_random(host, cpus_a_node + 2), (1 + host_random(host, 8)) * 128 * MH_MIB,
+               (int)host_random(host, node_count + 1));
+    job.cold_pct = (int)host_random(host, 80);
+    job.has_slices = host_random(host, 2);
+    job.has_policy = host_random(host, 10) == 0;
+    job.pin = host_random(host, 8) == 0 ? "0-1" : NULL;
+    job.settings.place = host_random(host, 8) ? MH_PLACE_ON : MH_PLACE_PAGES;
+    job.settings.reclaim = (enum mh_reclaim_mode)host_random(host, 3);
+    job.settings.protect = (enum mh_protect_mode)host_random(host, 3);
+    job.settings.keep_bytes = host_random(host, 2) * host_random(host, job.bytes);
+    job.settings.dry_run = host_random(host, 12) == 0;
+    return job;
+}
+
+/* The host checks each plan against pins, floors, rates and limits. */
+static void test_any_steady_load_settles_and_starves_no_wide_job(void **state)
+{
+    for (uint64_t seed = 1; seed <= 60; seed++) {
+        int node_count = 2 << seed % 3;
+        int cpus_a_node = 2 + (int)(seed / 3 % 4);
+        struct host *host = host_new(node_count, cpus_a_node, 16 * MH_GIB);
+        host->seed = seed << 32;
+        for (uint64_t count = 1 + host_random(host, node_count + 4); count; count--) {
+            host_start(host, random_job(host, cpus_a_node));
+            host_run(host, (int)host_random(host, 3) * 4);
+        }
+        host_run(host, 200);
+
+        double idle_cpus = 0;
+        for (int node = 0; node < node_count; node++)
+            idle_cpus += host->model.nodes[node].idle_cpus;
+        for (struct job *job = host->jobs; job < host->jobs + host->job_count; job++) {
+            if (!job->pin && job->threads > cpus_a_node && job_cpu_count(job) <= cpus_a_node &&
+                idle_cpus >= 1)
+                fail_msg("seed %d: a wide job is confined while CPUs idle", (int)seed);
+            job->moved_bytes = job->affinity_changes = 0;
+        }
+        host_run(host, 150);
+        for (struct job *job = host->jobs; job < host->jobs + host->job_count; job++)
+            if (job->moved_bytes || job->affinity_changes)
+                fail_msg("seed %d: job %d has not settled", (int)seed, (int)(job - host->jobs));
+        host_free(host);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_interleaved_jobs_part_and_then_rest),
+        cmocka_unit_test(test_young_process_is_not_chased),
+        cmocka_unit_test(test_well_placed_job_is_left_alone_and_keeps_its_node),
+        cmocka_unit_test(test_cold_pages_stay),
+        cmocka_unit_test(test_unmanaged_load_is_avoided),
+        cmocka_unit_test(test_a_dry_run_is_load_where_it_really_is),
+        cmocka_unit_test(test_brief_burst_moves_nothing),
+        cmocka_unit_test(test_more_jobs_than_nodes_are_spread_evenly_and_again_when_some_end),
+        cmocka_unit_test(test_affinity_widens_at_once_and_narrows_slowly),
+        cmocka_unit_test(test_job_bigger_than_a_node_gets_two),
+        cmocka_unit_test(test_slices_follow_their_threads_and_threads_follow_a_swap),
+        cmocka_unit_test(test_memory_that_all_use_stays_and_tracing_backs_off),
+        cmocka_unit_test(test_no_trace_of_a_guest_or_past_max_stall),
+        cmocka_unit_test(test_pages_follow_a_pin),
+        cmocka_unit_test(test_pages_only_yields_to_kernel_balancing),
+        cmocka_unit_test(test_memory_that_cannot_move_anchors_its_job),
+        cmocka_unit_test(test_cold_memory_makes_room_for_hot),
+        cmocka_unit_test(test_any_steady_load_settles_and_starves_no_wide_job),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,159 @@
+#include "host.h"
+#include "testing.h"
+
+static struct job working(uint64_t bytes)
+{
+    return (struct job){ .threads = 1, .bytes = bytes, .settings.protect = MH_PROTECT_ON };
+}
+
+static uint64_t min_of(const struct mh_cgroup *cgroup)
+{
+    return cgroup->protection[MH_MEMORY_MIN].current_bytes;
+}
+
+static void cool(struct job *job, size_t hot_spots)
+{
+    for (size_t i = 0; i < job->set->spots.count; i++)
+        job->set->spots.items[i].is_hot = i < hot_spots;
+}
+
+static void test_parent_covers_its_children_and_the_administrators_claims(void **state)
+{
+    struct host *host = host_new(2, 2, 2 * MH_GIB);
+    struct job *a = host_start(host, working(200 * MH_MIB));
+    struct job *higher = host_start(host, working(200 * MH_MIB));
+    higher->cgroup->protection[MH_MEMORY_MIN] = (struct mh_protection_value){ 500 * MH_MIB, 500 * MH_MIB };
+    host_run(host, 1);
+    assert_in_range(min_of(a->cgroup), 200 * MH_MIB, 250 * MH_MIB);
+    assert_int_equal(min_of(higher->cgroup), 500 * MH_MIB);
+    assert_int_equal(min_of(&host->model.cgroups.items[0]), min_of(a->cgroup) + 500 * MH_MIB);
+
+    a->group->settings.protect = higher->group->settings.protect = MH_PROTECT_OFF;
+    host_run(host, 1);
+    assert_int_equal(min_of(a->cgroup) + min_of(&host->model.cgroups.items[0]), 0);
+    host_free(host);
+}
+
+static void test_it_rises_at_once_and_falls_slowly_and_only_in_peace(void **state)
+{
+    struct host *host = host_new(2, 2, 2 * MH_GIB);
+    struct job *job = host_start(host, working(MH_GIB));
+    cool(job, HOST_SPOTS / 4);
+    host_run(host, 5);
+    cool(job, HOST_SPOTS);
+    host_run(host, 1);
+    assert_true(min_of(job->cgroup) > MH_GIB);
+
+    cool(job, HOST_SPOTS / 4);
+    for (int cycle = 0; cycle < 60; cycle++) {
+        job->next_refault_bytes = cycle % 5 ? 0 : MH_MIB;
+        host_run(host, 1);
+    }
+    assert_true(min_of(job->cgroup) > MH_GIB);
+    host_run(host, 120);
+    assert_in_range(min_of(job->cgroup), 256 * MH_MIB, 320 * MH_MIB);
+    host_free(host);
+}
+
+static void test_it_stays_below_a_limit(void **state)
+{
+    struct host *host = host_new(2, 2, 2 * MH_GIB);
+    struct job *job = host_start(host, working(200 * MH_MIB));
+    host_run(host, 3);
+    job->cgroup->limit_bytes = 210 * MH_MIB;
+    host_run(host, 1);
+    assert_in_range(min_of(job->cgroup), 170 * MH_MIB, 200 * MH_MIB);
+    assert_null(job->group->holding[MH_DUTY_PROTECT]);
+    host_free(host);
+}
+
+static void test_children_together_stay_below_their_parents_limit(void **state)
+{
+    struct host *host = host_new(2, 2, 2 * MH_GIB);
+    struct job *a = host_start(host, working(480 * MH_MIB));
+    struct job *b = host_start(host, working(480 * MH_MIB));
+    for (size_t i = 0; i < host->model.cgroups.count; i++)
+        host->model.cgroups.items[i].limit_bytes = MH_GIB;
+    host_run(host, 3);
+    assert_in_range(min_of(a->cgroup) + min_of(b->cgroup), 850 * MH_MIB, 950 * MH_MIB);
+    host_free(host);
+}
+
+static void test_a_siblings_unused_claim_is_not_raised_into_the_parent(void **state)
+{
+    struct host *host = host_new(2, 2, 32 * MH_GIB);
+    struct job *sibling = host_start(host, (struct job){ .bytes = MH_GIB });
+    sibling->cgroup->protection[MH_MEMORY_MIN] = (struct mh_protection_value){ 48 * MH_GIB, 48 * MH_GIB };
+    host_start(host, working(200 * MH_MIB));
+    host_run(host, 3);
+    assert_in_range(min_of(&host->model.cgroups.items[0]), MH_GIB + 200 * MH_MIB, 2 * MH_GIB);
+    host_free(host);
+}
+
+static void test_a_shortage_is_shared_fairly(void **state)
+{
+    struct host *host = host_new(2, 2, 2 * MH_GIB);
+    host->model.settings.protect_limit_pct = 25;
+    struct job *small = host_start(host, working(100 * MH_MIB));
+    struct job *large = host_start(host, working(MH_GIB));
+    struct job *larger = host_start(host, working(2 * MH_GIB));
+    host_run(host, 3);
+    assert_true(min_of(small->cgroup) >= 100 * MH_MIB);
+    assert_in_range(min_of(large->cgroup), 440 * MH_MIB, 470 * MH_MIB);
+    assert_in_range(min_of(larger->cgroup), 440 * MH_MIB, 470 * MH_MIB);
+    assert_contains(large->group->holding[MH_DUTY_PROTECT], "protect_limit");
+    host_free(host);
+}
+
+static void test_it_turns_soft_before_the_host_runs_out(void **state)
+{
+    struct host *host = host_new(2, 2, MH_GIB);
+    struct job *job = host_start(host, working(512 * MH_MIB));
+    host_run(host, 3);
+    uint64_t bytes = min_of(job->cgroup);
+    host->model.memory.swap_free_bytes = 0;
+    host->foreign_bytes[0] = host->foreign_bytes[1] = 750 * MH_MIB;
+    host_run(host, 1);
+    assert_int_equal(min_of(job->cgroup), 0);
+    assert_int_equal(job->cgroup->protection[MH_MEMORY_LOW].current_bytes, bytes);
+    host->foreign_bytes[0] = host->foreign_bytes[1] = 0;
+    host_run(host, 60);
+    assert_int_equal(min_of(job->cgroup), bytes);
+    host_free(host);
+}
+
+static void test_an_estimate_a_dry_run_and_a_contested_value_get_no_hard_protection(void **state)
+{
+    struct host *host = host_new(2, 2, 2 * MH_GIB);
+    struct job wish = working(200 * MH_MIB);
+    wish.settings.cold_source = MH_SOURCE_PRESSURE;
+    struct job *estimated = host_start(host, wish);
+    struct job *dry = host_start(host, working(200 * MH_MIB));
+    dry->group->settings.dry_run = true;
+    host_run(host, 3);
+    assert_int_equal(min_of(estimated->cgroup) + min_of(dry->cgroup) + min_of(&host->model.cgroups.items[0]),
+                     0);
+    assert_true(estimated->cgroup->protection[MH_MEMORY_LOW].current_bytes >= 200 * MH_MIB);
+
+    struct job *contested = host_start(host, working(200 * MH_MIB));
+    contested->cgroup->protection[MH_MEMORY_MIN].is_contested = true;
+    host_run(host, 3);
+    assert_int_equal(min_of(contested->cgroup), 0);
+    assert_contains(contested->group->holding[MH_DUTY_PROTECT], "another manager");
+    host_free(host);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_parent_covers_its_children_and_the_administrators_claims),
+        cmocka_unit_test(test_it_rises_at_once_and_falls_slowly_and_only_in_peace),
+        cmocka_unit_test(test_it_stays_below_a_limit),
+        cmocka_unit_test(test_children_together_stay_below_their_parents_limit),
+        cmocka_unit_test(test_a_siblings_unused_claim_is_not_raised_into_the_parent),
+        cmocka_unit_test(test_a_shortage_is_shared_fairly),
+        cmocka_unit_test(test_it_turns_soft_before_the_host_runs_out),
+        cmocka_unit_test(test_an_estimate_a_dry_run_and_a_contested_value_get_no_hard_protection),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
