@@ -22,7 +22,7 @@ case_no_swap() {
     start_daemon
     within 40 cold_is file '<=' $((12 * MB))
     within 20 is_placed anon
-    expect logged 'no swap|without swap|swap is'
+    expect logged 'no swap'
 }
 
 # As on Debian's kernels.

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# One real QEMU process, under KVM inside the guest, that runs firmware.S.
+# One real QEMU process inside the guest, which runs firmware.S.
 
 readonly VM_BACKEND_MB=48
 
@@ -40,7 +40,9 @@ backend_is_full() {
 # start_vm CGROUP NODES: a VM with this many guest nodes, each with two vCPUs and a memory backend.
 # Every backend starts half on node 0 and half on node 1, and no thread is pinned.
 start_vm() {
-    local node vcpu numa=()
+    local node vcpu numa=() accel=kvm
+    # Under emulation, KVM needs more than a minute to fault in the memory of a wider VM.
+    [ "$2" -eq 1 ] || accel=tcg,thread=multi
     for ((node = 0; node < $2; node++)); do
         numa+=(-object "memory-backend-ram,id=ram-node$node,size=${VM_BACKEND_MB}M"
             -numa "node,nodeid=$node,cpus=$((2 * node))-$((2 * node + 1)),memdev=ram-node$node")
@@ -48,7 +50,7 @@ start_vm() {
     make_group "$1"
     mkfifo "$SCRATCH/commands"
     exec {vm_monitor}<>"$SCRATCH/commands"
-    in_group "$1" qemu-system-x86_64 -name guest=test,debug-threads=on -accel kvm -machine pc,smm=off \
+    in_group "$1" qemu-system-x86_64 -name guest=test,debug-threads=on -accel "$accel" -machine pc,smm=off \
         -nodefaults -display none -bios "$PROGRAMS/firmware.bin" -S -monitor stdio \
         -smp "$((2 * $2)),sockets=$2,cores=2" -m $((VM_BACKEND_MB * $2)) "${numa[@]}" \
         <&"$vm_monitor" >>"$SCRATCH/monitor" 2>"$SCRATCH/qemu.log" &
@@ -61,7 +63,8 @@ start_vm() {
     for vcpu in "${!vm_vcpus[@]}"; do pin_vcpu "$vcpu" "$(node_cpus $((vcpu % 2)))"; done
     echo cont >&"$vm_monitor"
     await 60 each backend_is_full "${!vm_backends[@]}"
-    for vcpu in "${!vm_vcpus[@]}"; do pin_vcpu "$vcpu" "$(<"$CGROUPS/cpuset.cpus.effective")"; done
+    # All threads, because KVM starts one of its own from a vCPU, which hands its pin down.
+    taskset -apc "$(<"$CGROUPS/cpuset.cpus.effective")" "$vm_pid" >/dev/null
 }
 
 # start_libvirt_vm NODES: in threaded cgroups, one for each vCPU and one for the other threads.
