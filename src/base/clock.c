@@ -21,6 +21,11 @@ uint64_t mh_cpu_usec(void)
     return read_usec(CLOCK_THREAD_CPUTIME_ID);
 }
 
+uint64_t mh_process_cpu_usec(void)
+{
+    return read_usec(CLOCK_PROCESS_CPUTIME_ID);
+}
+
 uint64_t mh_tick_usec(void)
 {
     return MH_SEC / (uint64_t)sysconf(_SC_CLK_TCK);

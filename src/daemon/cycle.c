@@ -6,6 +6,7 @@
 #include "memherd/policy/policy.h"
 #include "memherd/sample/look.h"
 
+#include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +15,7 @@
 /* The sample's share of the CPU budget. What it leaves goes to the closer look. */
 #define SAMPLE_SHARE 0.6
 /* How much of the budget can be saved up. */
-#define BURST_SECONDS 5.0
+#define BURST_SECONDS 6.0
 #define RETRY_CHOICES_USEC (60 * MH_SEC)
 
 struct chooser {
@@ -74,6 +75,13 @@ static void refill_budget(struct mh_herd *herd)
                    (1 - SAMPLE_SHARE) * rate * seconds);
 }
 
+/* When a cycle that overdrew the budget has been paid for. */
+static uint64_t paid_at_usec(const struct mh_herd *herd)
+{
+    double seconds = -herd->sample_allowance.level / (SAMPLE_SHARE * budget_usec_a_second(herd));
+    return herd->sample_allowance.filled_at_usec + mh_scale(MH_SEC, seconds);
+}
+
 /* Takes the text. Logs it once for as long as it lasts. */
 static void note_error(struct mh_herd *herd, char *error)
 {
@@ -126,26 +134,27 @@ static void run_cycle(struct mh_herd *herd)
         start_traces(herd, &plan);
     }
 
-    uint64_t acting_usec = mh_cpu_usec();
+    uint64_t sampled_usec = mh_cpu_usec();
+    herd->sample_allowance.level -= (double)(sampled_usec - started_usec);
     uint64_t deadline_usec =
         MH_MAX(model->now_usec + settings->interval_usec, mh_now_usec() + settings->interval_usec / 4);
     if (herd->look_allowance.level > 0)
-        mh_herd_stream(herd, &plan, deadline_usec);
-    acting_usec = mh_cpu_usec() - acting_usec;
+        mh_herd_stream(herd, &plan, MH_MAX(deadline_usec, paid_at_usec(herd)));
 
+    uint64_t acted_usec = mh_cpu_usec();
     MH_EACH(action, plan.actions) {
         mh_actor_report(&herd->actor, model, action);
         mh_policy_review(model, action);
     }
     if (is_cut_short || herd->look_allowance.level <= 0 || herd->sample_allowance.level <= 0)
-        herd->budget_limited_until_usec = model->now_usec + 4 * settings->interval_usec;
+        herd->budget_limited_until_usec =
+            MH_MAX(model->now_usec, paid_at_usec(herd)) + 4 * settings->interval_usec;
     mh_herd_report_lacks(herd);
     mh_herd_publish(herd);
-
-    uint64_t sampling_usec = mh_cpu_usec() - started_usec - acting_usec;
-    herd->sample_allowance.level -= (double)sampling_usec;
-    mh_log_debug("cycle groups=%zu actions=%zu sampling_usec=%llu acting_usec=%llu", model->groups.count,
-                 plan.actions.count, (unsigned long long)sampling_usec, (unsigned long long)acting_usec);
+    herd->sample_allowance.level -= (double)(mh_cpu_usec() - acted_usec);
+    mh_log_debug("cycle groups=%zu actions=%zu sampling_usec=%" PRIu64 " acting_usec=%" PRIu64,
+                 model->groups.count, plan.actions.count, sampled_usec - started_usec,
+                 acted_usec - sampled_usec);
 }
 
 void mh_herd_sleep(const struct mh_herd *herd, uint64_t until_usec)
@@ -166,15 +175,12 @@ void mh_herd_work(struct mh_herd *herd)
     while (!herd->must_stop) {
         reload_if_asked(herd);
         refill_budget(herd);
-        /* A cycle that overdrew the budget is paid for before the next begins. */
         uint64_t now_usec = mh_now_usec();
-        uint64_t paid_usec = now_usec + mh_scale(MH_SEC, -herd->sample_allowance.level /
-                                                             (SAMPLE_SHARE * budget_usec_a_second(herd)));
         uint64_t due_usec = last_usec ? last_usec + mh_config_daemon(herd->config)->interval_usec : 0;
-        if (paid_usec > MH_MAX(due_usec, now_usec))
-            herd->budget_limited_until_usec = paid_usec + mh_config_daemon(herd->config)->interval_usec;
-        if (MH_MAX(due_usec, paid_usec) > now_usec) {
-            mh_herd_sleep(herd, MH_MAX(due_usec, paid_usec));
+        if (herd->sample_allowance.level < 0)
+            due_usec = MH_MAX(due_usec, paid_at_usec(herd));
+        if (due_usec > now_usec) {
+            mh_herd_sleep(herd, due_usec);
             continue;
         }
         last_usec = now_usec;

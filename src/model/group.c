@@ -28,6 +28,17 @@ double mh_group_locality(const struct mh_group *group, const struct mh_topology 
     return hot_bytes > 0 ? local_bytes / hot_bytes : NAN;
 }
 
+const char *mh_source_obstacle(const struct mh_group *group)
+{
+    if (!group->has_counters)
+        return "the memory controller is off for it: add +memory to its parent's cgroup.subtree_control";
+    if (group->source != MH_SOURCE_AUTO)
+        return NULL;
+    return group->settings.cold_source == MH_SOURCE_IDLE
+               ? "there is no idle page tracking: set cold_source = auto"
+               : "this version has no lru_gen source: set cold_source = auto";
+}
+
 const char *mh_source_name(enum mh_cold_source source)
 {
     static const char *const names[] = {

@@ -128,13 +128,17 @@ void mh_place_review(const struct mh_model *model, const struct mh_action *actio
         return;
     }
 
-    bool moved_much = action->done_bytes > mh_scale(mh_set_hot_bytes(action->set), GO_ON_SHARE);
     placement->lacks_room = action->lacks_room;
-    placement->is_moving =
-        !action->error && !action->dry_run && (moved_much || !action->is_complete || action->is_waiting);
-    if (moved_much)
+    placement->pass_moved_bytes += action->done_bytes;
+    placement->is_moving = !action->error && !action->dry_run && (!action->is_complete || action->is_waiting);
+    if (placement->is_moving)
+        return;
+
+    placement->is_moving = placement->pass_moved_bytes > mh_scale(mh_set_hot_bytes(action->set), GO_ON_SHARE);
+    placement->pass_moved_bytes = 0;
+    if (placement->is_moving)
         placement->move = (struct mh_backoff){ 0 };
-    else if (!placement->is_moving)
+    else
         /* What is left is pinned or shared with outsiders, or waits for room. */
         mh_back_off(model, &placement->move, action->lacks_room ? 1 : LONGEST_RETRY_BITS);
 }

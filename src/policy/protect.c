@@ -17,12 +17,10 @@
 #define SCARCE_SHARE 0.04
 #define SCARCE_INTERVALS 30
 
-static const char *obstacle(const struct mh_model *model, const struct mh_group *group)
+static const char *obstacle(const struct mh_group *group)
 {
-    if (!model->cgroups.items[group->cgroup].has_protection || !group->has_counters)
-        return "the memory controller is off for it: add +memory to its parent's cgroup.subtree_control";
-    if (group->source == MH_SOURCE_AUTO)
-        return "this kernel lacks its cold_source: set cold_source = auto";
+    if (mh_source_obstacle(group))
+        return mh_source_obstacle(group);
     return group->source == MH_SOURCE_IDLE && !group->is_measured ? "its working set is not measured yet"
                                                                   : NULL;
 }
@@ -223,7 +221,7 @@ void mh_protect_decide(struct mh_model *model, struct mh_plan *plan)
     MH_ARRAY(struct request) requests = { 0 };
     MH_EACH_GROUP(group, model) {
         bool is_on = group->settings.protect != MH_PROTECT_OFF;
-        group->holding[MH_DUTY_PROTECT] = is_on ? obstacle(model, group) : NULL;
+        group->holding[MH_DUTY_PROTECT] = is_on ? obstacle(group) : NULL;
         if (!is_on || group->holding[MH_DUTY_PROTECT]) {
             group->protect = (struct mh_protect_state){ 0 };
             continue;

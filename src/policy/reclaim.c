@@ -43,10 +43,8 @@ static bool may_swap(const struct mh_model *model, const struct mh_group *group)
 
 static const char *obstacle(const struct mh_model *model, const struct mh_group *group)
 {
-    if (!group->has_counters)
-        return "the memory controller is off for it: add +memory to its parent's cgroup.subtree_control";
-    if (group->source == MH_SOURCE_AUTO)
-        return "this kernel lacks its cold_source: set cold_source = auto";
+    if (mh_source_obstacle(group))
+        return mh_source_obstacle(group);
     if (group->source == MH_SOURCE_PRESSURE && !group->has_stall)
         return "PSI is off, and there is no other way to tell what is cold: boot with psi=1";
     return model->now_usec < group->reclaim.held_until_usec ? group->reclaim.held_for : NULL;

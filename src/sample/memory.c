@@ -25,9 +25,10 @@ void mh_memory_refresh(struct mh_sampler *sampler, struct mh_group *group, uint6
 {
     MH_EACH(process, group->processes) {
         if (mh_survey_is_due(&sampler->model, *process, max_age_usec)) {
+            if (mh_survey_is_due(&sampler->model, *process, UINT64_MAX))
+                group->changed_at_usec = sampler->model.now_usec;
             mh_survey_take(sampler, *process);
             group->tracker->regions_are_stale = true;
-            group->changed_at_usec = sampler->model.now_usec;
         }
     }
     if (group->tracker->regions_are_stale)
@@ -39,9 +40,12 @@ static bool is_due(const struct mh_model *model, const struct mh_group *group)
 {
     uint64_t interval_usec = model->settings.interval_usec;
     uint64_t pause_usec = MH_MIN(QUIET_INTERVALS * interval_usec, group->settings.cold_after_usec / 3);
-    return model->now_usec - group->changed_at_usec <= QUIET_INTERVALS * interval_usec ||
-           (group->source == MH_SOURCE_IDLE && group->watched_usec <= group->settings.cold_after_usec) ||
-           model->now_usec - group->tracker->sampled_at_usec + interval_usec / 2 >= pause_usec;
+    uint64_t since_usec = model->now_usec - group->tracker->sampled_at_usec;
+    /* After a change it takes one reading to mark the new pages, and one to see them used. */
+    bool has_changed = group->tracker->sampled_before_usec < group->changed_at_usec;
+    bool comes_of_age = group->watched_usec < group->settings.cold_after_usec &&
+                        group->watched_usec + since_usec >= group->settings.cold_after_usec;
+    return has_changed || comes_of_age || since_usec + interval_usec / 2 >= pause_usec;
 }
 
 static bool is_wanted(const struct mh_group *group)

@@ -72,6 +72,15 @@ static bool measure(const struct mh_sampler *sampler, struct mh_action *action, 
     return mh_window_read_idle(sampler, window) == 0;
 }
 
+/* This keeps the figures true until the samples are next read. */
+static void expect_move(struct mh_tracker *tracker, const struct mh_folio *folio, int node)
+{
+    for (size_t end = folio->sample ? (size_t)(folio->sample - tracker->samples.items) + 1 : 0;
+         end && mh_compare_page_ids(&tracker->samples.items[end - 1], &folio->at) >= 0; end--)
+        if (tracker->samples.items[end - 1].node >= 0)
+            tracker->samples.items[end - 1].node = (int16_t)node;
+}
+
 static void take_window(const struct mh_sampler *sampler, struct mh_action *action, struct mh_window *window,
                         uint64_t *room_bytes, struct mh_parcel *parcel)
 {
@@ -99,6 +108,7 @@ static void take_window(const struct mh_sampler *sampler, struct mh_action *acti
             continue;
         }
         room_bytes[targets[i]] -= bytes;
+        expect_move(action->group->tracker, folio, targets[i]);
         mh_parcel_add(parcel, folio, sampler->model.page_bytes,
                       (struct mh_parcel_item){ .node = targets[i] });
     }
@@ -108,18 +118,28 @@ void mh_look_for_misplaced(struct mh_sampler *sampler, struct mh_action *action,
                            uint64_t bytes, uint64_t *room_bytes, struct mh_parcel *parcel)
 {
     struct mh_group *group = action->group;
-    if (!look->has_begun)
+    struct mh_page_id *cursor = &action->set->placement.move_cursor;
+    /* The pass runs from the first page to the last, over as many cycles as it takes. */
+    if (!look->has_begun) {
         mh_memory_refresh(sampler, group, FRESH_SURVEY_INTERVALS * sampler->model.settings.interval_usec);
+        *look = (struct mh_look){
+            .has_begun = true, .has_wrapped = true, .start = { UINT64_MAX, UINT64_MAX }, .cursor = *cursor
+        };
+    }
 
     MH_AUTO(mh_freep) struct mh_window *window = MH_NEW(struct mh_window, 1);
     int set = (int)(action->set - group->sets.items);
     for (int chunks = 0; chunks < CHUNKS_A_CALL && parcel->bytes < bytes; chunks++) {
-        if (!mh_window_advance(group->tracker, set, look, &action->set->placement.move_cursor, window)) {
+        if (!mh_window_advance(group->tracker, set, look, &look->cursor, window)) {
             action->is_complete = true;
+            *cursor = action->is_waiting ? *cursor : (struct mh_page_id){ 0 };
             break;
         }
         if (!window->region->has_policy && !window->region->views[0].process->survey->is_pinned_for_device)
             take_window(sampler, action, window, room_bytes, parcel);
+        /* The next cycle starts with the first chunk that has only just been marked. */
+        if (!action->is_waiting)
+            *cursor = look->cursor;
     }
     mh_survey_close_pagemaps(group);
 }

@@ -120,7 +120,7 @@ int mh_sample_host(struct mh_sampler *sampler, char **error)
     model->now_usec = now_usec;
     read_nodes(sampler, elapsed_usec);
 
-    uint64_t cpu_usec = mh_cpu_usec();
+    uint64_t cpu_usec = mh_process_cpu_usec();
     model->own_cpus = mh_share(mh_excess(cpu_usec, sampler->own_cpu_usec), elapsed_usec);
     sampler->own_cpu_usec = cpu_usec;
 

@@ -46,7 +46,7 @@ static uint64_t read_entry(const struct mh_sampler *sampler, const struct mh_vie
 }
 
 static void describe_frame(const struct mh_sampler *sampler, const struct mh_group *group,
-                           const struct mh_view *view, struct mh_sample *sample)
+                           struct mh_sample *sample)
 {
     uint64_t flags = sample->frame ? mh_kpage_get(&sampler->kpage, MH_KPAGE_FLAGS, sample->frame) : 0;
     uint64_t folio_pages = 1;
@@ -59,10 +59,8 @@ static void describe_frame(const struct mh_sampler *sampler, const struct mh_gro
         !mh_group_owns_cgroup(group, mh_kpage_get(&sampler->kpage, MH_KPAGE_CGROUP, sample->frame));
 
     /* The zero page and a driver's pages are nobody's memory. */
-    bool is_ordinary =
+    sample->is_ordinary =
         !flags || (!(flags & MH_KPF(ZERO_PAGE)) && (flags & (MH_KPF(ANON) | MH_KPF(UPTODATE))));
-    uint64_t page = sample->at.page + view->area->shift;
-    sample->node = (int16_t)(is_ordinary ? mh_page_node(sampler, view->process, page, sample->frame) : -1);
 }
 
 /* Returns whether a page that was in memory has been unmapped. */
@@ -90,12 +88,16 @@ static bool locate(const struct mh_sampler *sampler, const struct mh_group *grou
         return was_present && !(entry & MH_PAGEMAP_SWAPPED);
     }
 
-    /* A folio can be split or locked in place, so every sample is described again now and then. */
+    /* A small page that has moved is what it was. Any can be merged, split or locked in place, though, so
+     * every sample is described again now and then. */
     uint64_t frame = mh_pagemap_frame(entry);
-    if (frame != sample->frame || !frame || (mh_hash(sample->at.page) + tracker->pass_count) % 16 == 0) {
-        sample->frame = frame;
-        describe_frame(sampler, group, &region->views[sample->view], sample);
-    }
+    bool is_known = was_present && (frame == sample->frame || sample->folio_pages == 1);
+    sample->frame = frame;
+    if (!is_known || (mh_hash(sample->at.page) + tracker->pass_count) % 16 == 0)
+        describe_frame(sampler, group, sample);
+    const struct mh_view *view = &region->views[sample->view];
+    uint64_t page = sample->at.page + view->area->shift;
+    sample->node = (int16_t)(sample->is_ordinary ? mh_page_node(sampler, view->process, page, frame) : -1);
     /* One that has come from nowhere was faulted in; the first read of its flag will show that as a use. */
     sample->is_marked |= was_absent && region->view_count == 1;
     region->is_locked |= sample->is_locked;
@@ -202,6 +204,7 @@ void mh_temperature_read(struct mh_sampler *sampler, struct mh_group *group)
         group->watched_usec += elapsed_usec;
     else
         group->watched_usec = 0;
+    tracker->sampled_before_usec = tracker->sampled_at_usec;
     tracker->sampled_at_usec = now_usec;
     tracker->pass_count++;
 }

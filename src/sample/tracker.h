@@ -32,6 +32,7 @@ struct mh_sample {
     bool was_read : 1;
     bool was_used : 1;
     bool is_marked : 1;
+    bool is_ordinary : 1;
     bool is_anonymous : 1;
     bool is_swap_backed : 1;
     bool is_locked : 1;
@@ -52,6 +53,7 @@ struct mh_tracker {
     unsigned stride_bits;               /* each sample stands for 2^this pages */
     MH_ARRAY(struct mh_sample) samples; /* by page */
     uint64_t sampled_at_usec;
+    uint64_t sampled_before_usec; /* the time before that */
     unsigned pass_count;
     uint64_t blind_at_usec; /* idle flags set before then may hide a use */
 

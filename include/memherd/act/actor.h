@@ -36,9 +36,19 @@ void mh_actor_set_balancing(struct mh_actor *actor, bool disable);
 /* Carries out the plan's changes of affinity and protection. None is made unless it was recorded. */
 void mh_actor_apply_settings(struct mh_actor *actor, const struct mh_model *model, struct mh_plan *plan);
 
-/* One step each. They add to the action's results, and empty the parcel. */
-void mh_actor_move(const struct mh_actor *actor, const struct mh_model *model, struct mh_action *action,
-                   struct mh_parcel *parcel);
+/* A parcel of pages to move, and what came of it. */
+struct mh_shipment {
+    struct mh_action *action;
+    struct mh_parcel parcel;
+    uint64_t moved_bytes;
+    int error;
+};
+
+/* Moves the shipments side by side, each on a thread of its own, and adds to their actions' results. */
+void mh_actor_move(const struct mh_actor *actor, const struct mh_model *model, struct mh_shipment *shipments,
+                   size_t count);
+
+/* One step each. They add to the action's results; the first empties the parcel. */
 void mh_actor_evict(const struct mh_actor *actor, struct mh_model *model, struct mh_action *action,
                     struct mh_parcel *parcel);
 void mh_actor_trim(const struct mh_actor *actor, struct mh_model *model, struct mh_action *action,

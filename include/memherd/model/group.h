@@ -88,7 +88,7 @@ struct mh_group {
 
     struct mh_bucket migrate_allowance;
     struct mh_bucket reclaim_allowance;
-    uint64_t changed_at_usec; /* its mappings changed, or its pages were acted on */
+    uint64_t changed_at_usec; /* its mappings changed, or its pages were reclaimed */
     uint64_t moved_bytes;
     uint64_t reclaimed_bytes;
 
@@ -100,4 +100,6 @@ struct mh_process *mh_group_find_process(const struct mh_group *group, pid_t pid
 /* The mean of its sets' locality, weighted by their hot memory. NAN where that is unknown. */
 double mh_group_locality(const struct mh_group *group, const struct mh_topology *topology);
 
+/* Why the group's memory cannot be measured well enough to reclaim or protect it, or NULL. */
+const char *mh_source_obstacle(const struct mh_group *group);
 const char *mh_source_name(enum mh_cold_source source);

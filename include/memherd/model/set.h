@@ -39,9 +39,10 @@ struct mh_placement {
     bool is_confined;
 
     struct mh_backoff move;
-    bool is_moving; /* the last pass over its memory was cut short, or found much to move */
+    bool is_moving; /* a pass over its memory is under way, or the last found much to move */
     bool lacks_room;
-    struct mh_page_id move_cursor;
+    struct mh_page_id move_cursor; /* where the pass goes on */
+    uint64_t pass_moved_bytes;
 
     struct mh_split split;
     struct mh_split candidate; /* from the last trace; it takes two that agree */

@@ -9,6 +9,7 @@ struct mh_look {
     bool has_wrapped;
     bool is_full; /* the action has been given all that it may take */
     struct mh_page_id start;
+    struct mh_page_id cursor;
 };
 
 /* Each call goes on with the pass until the parcel holds about `bytes`, or for a bounded stretch. At the end

@@ -1,56 +1,14 @@
-/* Moving and reclaiming memory. What was achieved is measured, never assumed. */
-#include "memherd/kernel/pages.h"
+/* Reclaiming memory. What was achieved is measured, never assumed. */
 #include "memherd/act/actor.h"
 #include "memherd/base/clock.h"
 #include "memherd/kernel/host.h"
 #include "memherd/kernel/memcg.h"
 #include "memherd/kernel/pagemap.h"
+#include "memherd/kernel/pages.h"
 
 #include <errno.h>
 
-/* Each call drains every CPU's page lists, so fewer is slower; more holds the job up for longer. */
-#define FOLIOS_A_CALL 4096
 #define PAGEMAP_SPAN 512
-
-/* The process has gone, has run another program, or has been given a narrower cpuset. */
-static bool is_routine(int error)
-{
-    return error == -ESRCH || error == -EINVAL || error == -EACCES || error == -EINTR;
-}
-
-static void move_batch(const struct mh_actor *actor, const struct mh_model *model, struct mh_action *action,
-                       const struct mh_parcel_item *items, size_t count)
-{
-    const struct mh_process *process = items->process;
-    if (!mh_task_is_same(actor->root, process->pid, process->start_ticks))
-        return;
-    MH_AUTO(mh_freep) void **addresses = MH_NEW(void *, count);
-    MH_AUTO(mh_freep) int *statuses = MH_NEW(int, count);
-    for (size_t i = 0; i < count; i++)
-        addresses[i] = mh_address(items[i].page * model->page_bytes);
-
-    int node_id = model->topology.nodes[items->node].id;
-    int r = mh_pages_move(process->live_tid, count, addresses, node_id, items->is_shared, statuses);
-    if (r == -ENOMEM)
-        action->lacks_room = action->is_complete = true;
-    else if (r < 0 && !is_routine(r))
-        action->error = r;
-    for (size_t i = 0; i < count; i++)
-        action->done_bytes += statuses[i] == node_id ? items[i].pages * model->page_bytes : 0;
-}
-
-void mh_actor_move(const struct mh_actor *actor, const struct mh_model *model, struct mh_action *action,
-                   struct mh_parcel *parcel)
-{
-    mh_parcel_sort(parcel);
-    for (size_t first = 0, count; first < parcel->items.count; first += count) {
-        count = mh_parcel_batch(parcel, first);
-        count = MH_MIN(count, FOLIOS_A_CALL);
-        move_batch(actor, model, action, &parcel->items.items[first], count);
-    }
-    action->asked_bytes += parcel->bytes;
-    parcel->items.count = parcel->bytes = 0;
-}
 
 static void count_evicted(const struct mh_actor *actor, struct mh_model *model, struct mh_action *action,
                           const struct mh_parcel_item *items, size_t count)
