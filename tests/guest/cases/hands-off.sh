@@ -85,7 +85,7 @@ case_dry_run() {
     manage place=on reclaim=on protect=on cold_after=3s
     start_daemon --dry-run
     throughout 12 nothing_changed
-    expect logged 'reason='
+    expect logged 'reason=.*dry_run=yes'
     expect value_is jobs/a memory.swap.current == 0
     stop_daemon
     start_daemon
