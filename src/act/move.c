@@ -5,23 +5,32 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
 
 /* Each call drains every CPU's page lists, so fewer is slower; more holds the job up for longer. */
 #define FOLIOS_A_CALL 4096
 
-struct carrier {
+struct mh_shipment {
     const struct mh_root *root;
     const struct mh_model *model;
-    struct mh_shipment *shipment;
+    struct mh_action *action;
+    struct mh_parcel parcel;
+    uint64_t *node_bytes;
     pthread_t thread;
     bool has_thread;
+
+    /* The thread's results. */
+    atomic_bool has_arrived;
+    uint64_t moved_bytes;
+    int error;
 };
 
-static void move_batch(const struct carrier *carrier, const struct mh_parcel_item *items, size_t count)
+static void move_batch(struct mh_shipment *shipment, const struct mh_parcel_item *items, size_t count)
 {
-    const struct mh_model *model = carrier->model;
+    const struct mh_model *model = shipment->model;
     const struct mh_process *process = items->process;
-    if (!mh_task_is_same(carrier->root, process->pid, process->start_ticks))
+    if (!mh_task_is_same(shipment->root, process->pid, process->start_ticks))
         return;
     MH_AUTO(mh_freep) void **addresses = MH_NEW(void *, count);
     MH_AUTO(mh_freep) int *statuses = MH_NEW(int, count);
@@ -32,44 +41,63 @@ static void move_batch(const struct carrier *carrier, const struct mh_parcel_ite
     int r = mh_pages_move(process->live_tid, count, addresses, node_id, items->is_shared, statuses);
     /* The process has gone, has run another program, or has been given a narrower cpuset. */
     if (r < 0 && r != -ESRCH && r != -EINVAL && r != -EACCES && r != -EINTR)
-        carrier->shipment->error = r;
+        shipment->error = r;
     for (size_t i = 0; i < count; i++)
-        carrier->shipment->moved_bytes += statuses[i] == node_id ? items[i].pages * model->page_bytes : 0;
+        shipment->moved_bytes += statuses[i] == node_id ? items[i].pages * model->page_bytes : 0;
 }
 
 static void *carry(void *context)
 {
-    const struct carrier *carrier = context;
-    struct mh_parcel *parcel = &carrier->shipment->parcel;
-    mh_parcel_sort(parcel);
-    for (size_t first = 0, count; first < parcel->items.count && !carrier->shipment->error; first += count) {
+    struct mh_shipment *shipment = context;
+    const struct mh_parcel *parcel = &shipment->parcel;
+    for (size_t first = 0, count; first < parcel->items.count && !shipment->error; first += count) {
         count = mh_parcel_batch(parcel, first);
         count = MH_MIN(count, FOLIOS_A_CALL);
-        move_batch(carrier, &parcel->items.items[first], count);
+        move_batch(shipment, &parcel->items.items[first], count);
     }
+    shipment->has_arrived = true;
     return NULL;
 }
 
-void mh_actor_move(const struct mh_actor *actor, const struct mh_model *model, struct mh_shipment *shipments,
-                   size_t count)
+struct mh_shipment *mh_actor_ship(const struct mh_actor *actor, const struct mh_model *model,
+                                  struct mh_action *action, struct mh_parcel *parcel)
 {
-    MH_AUTO(mh_freep) struct carrier *carriers = MH_NEW(struct carrier, count);
-    for (size_t i = 0; i < count; i++) {
-        carriers[i] = (struct carrier){ .root = actor->root, .model = model, .shipment = &shipments[i] };
-        carriers[i].has_thread =
-            i + 1 < count && pthread_create(&carriers[i].thread, NULL, carry, &carriers[i]) == 0;
-        if (!carriers[i].has_thread)
-            carry(&carriers[i]);
-    }
-    for (size_t i = 0; i < count; i++) {
-        if (carriers[i].has_thread)
-            pthread_join(carriers[i].thread, NULL);
-        struct mh_action *action = shipments[i].action;
-        action->asked_bytes += shipments[i].parcel.bytes;
-        action->done_bytes += shipments[i].moved_bytes;
-        if (shipments[i].error == -ENOMEM)
-            action->lacks_room = action->is_complete = true;
-        else if (shipments[i].error)
-            action->error = shipments[i].error;
-    }
+    struct mh_shipment *shipment = MH_NEW(struct mh_shipment, 1);
+    *shipment =
+        (struct mh_shipment){ .root = actor->root, .model = model, .action = action, .parcel = *parcel };
+    *parcel = (struct mh_parcel){ 0 };
+    mh_parcel_sort(&shipment->parcel);
+    shipment->node_bytes = MH_NEW(uint64_t, (size_t)model->topology.count);
+    MH_EACH(item, shipment->parcel.items)
+        shipment->node_bytes[item->node] += item->pages * model->page_bytes;
+    shipment->has_thread = pthread_create(&shipment->thread, NULL, carry, shipment) == 0;
+    if (!shipment->has_thread)
+        carry(shipment);
+    return shipment;
+}
+
+void mh_shipment_reserve(const struct mh_shipment *shipment, uint64_t *room_bytes)
+{
+    if (shipment && !shipment->has_arrived)
+        for (int node = 0; node < shipment->model->topology.count; node++)
+            room_bytes[node] = mh_excess(room_bytes[node], shipment->node_bytes[node]);
+}
+
+void mh_shipment_land(struct mh_shipment *shipment)
+{
+    if (!shipment)
+        return;
+    if (shipment->has_thread)
+        pthread_join(shipment->thread, NULL);
+    struct mh_action *action = shipment->action;
+    action->asked_bytes += shipment->parcel.bytes;
+    action->done_bytes += shipment->moved_bytes;
+    action->group->moved_bytes += shipment->moved_bytes;
+    if (shipment->error == -ENOMEM)
+        action->lacks_room = action->is_complete = true;
+    else if (shipment->error)
+        action->error = shipment->error;
+    MH_CLEAR(shipment->parcel.items);
+    free(shipment->node_bytes);
+    free(shipment);
 }

@@ -20,7 +20,7 @@
 
 #define DEFAULT_SECONDS 5
 #define MOST_SECONDS 86400
-/* It reads once a second, or this many times in all. */
+/* It reads about once a second, or this many times in all. */
 #define MOST_READINGS 60
 
 struct inspection {
@@ -137,7 +137,7 @@ static void show_progress(uint64_t done, uint64_t all)
 
 static bool measure(struct inspection *inspection, bool watches)
 {
-    uint64_t readings = watches ? MH_MIN(inspection->seconds, MOST_READINGS) : 0;
+    uint64_t readings = watches ? MH_MIN(inspection->seconds + 1, MOST_READINGS) : 0;
     uint64_t started_usec = mh_now_usec();
     for (uint64_t reading = 0;; reading++) {
         if (!read_once(inspection))

@@ -25,8 +25,9 @@ struct mh_herd {
     struct mh_bucket look_allowance;
     uint64_t budget_limited_until_usec;
     size_t stream_turn;
-    uint64_t warned;  /* a bit for each of the host's lacks that has been logged */
-    char *last_error; /* of the last cycle, if it failed */
+    uint64_t evict_step_bytes; /* what the swap takes in one step's time, going by the last */
+    uint64_t warned;           /* a bit for each of the host's lacks that has been logged */
+    char *last_error;          /* of the last cycle, if it failed */
     bool cannot_publish;
 
     atomic_bool must_stop;

@@ -4,11 +4,14 @@
 #include "memherd/policy/policy.h"
 #include "memherd/sample/look.h"
 
-#define MOVE_STEP_BYTES (8 * MH_MIB)
+/* With the chunk that completes it, a step of small pages is one full call. */
+#define MOVE_STEP_BYTES (14 * MH_MIB)
 #define RECLAIM_STEP_BYTES (8 * MH_MIB)
 /* How far ahead of its rate a group may get. */
 #define BURST_SECONDS 0.25
 #define MOST_SHIPMENTS 8
+/* Slow swap gets smaller steps, so that the brake and the next cycle are not kept waiting. */
+#define LONGEST_STEP_USEC (250 * MH_MSEC)
 
 struct stream {
     struct mh_action *action;
@@ -16,11 +19,11 @@ struct stream {
     bool is_over;
 };
 
-/* Moves that are gathered to go at the same time. */
+/* The moves that are under way, as a ring. */
 struct convoy {
-    struct mh_shipment shipments[MOST_SHIPMENTS];
-    size_t count;
-    uint64_t *room_bytes; /* by node, with half of its reserve; NULL until a move needs it */
+    struct mh_shipment *shipments[MOST_SHIPMENTS];
+    size_t size;
+    size_t next;
 };
 
 static void charge_look(struct mh_herd *herd, uint64_t started_usec)
@@ -28,66 +31,62 @@ static void charge_look(struct mh_herd *herd, uint64_t started_usec)
     herd->look_allowance.level -= (double)(mh_cpu_usec() - started_usec);
 }
 
-static void dispatch(struct mh_herd *herd, struct convoy *convoy)
+/* Returns whether any was under way. */
+static bool land_all(struct convoy *convoy)
 {
-    mh_actor_move(&herd->actor, &herd->sampler.model, convoy->shipments, convoy->count);
-    for (struct mh_shipment *shipment = convoy->shipments; shipment < convoy->shipments + convoy->count;
-         shipment++) {
-        shipment->action->group->moved_bytes += shipment->moved_bytes;
-        MH_CLEAR(shipment->parcel.items);
+    bool had_any = false;
+    for (size_t i = 0; i < convoy->size; i++) {
+        had_any |= convoy->shipments[i] != NULL;
+        mh_shipment_land(MH_TAKE(convoy->shipments[i]));
     }
-    convoy->count = 0;
-    mh_freep(&convoy->room_bytes);
+    return had_any;
 }
 
-static uint64_t spare_reserve(const struct mh_model *model, int node)
-{
-    return mh_node_reserve(&model->nodes[node].memory) / 2;
-}
-
-static void read_room(struct mh_herd *herd, struct convoy *convoy)
+/* Returns whether any of the action's targets has room. */
+static bool find_room(struct mh_herd *herd, const struct mh_action *action, const struct convoy *convoy,
+                      uint64_t *room_bytes)
 {
     const struct mh_model *model = &herd->sampler.model;
-    convoy->room_bytes = MH_NEW(uint64_t, (size_t)model->topology.count);
-    for (int node = 0; node < model->topology.count; node++) {
+    const struct mh_idset *targets = &action->set->placement.targets;
+    MH_EACH_ID(node, targets) {
         mh_sample_node_memory(&herd->sampler, node);
+        /* Two full nodes can only trade pages by dipping into their reserves, a little at a time. */
         struct mh_node_memory memory = model->nodes[node].memory;
-        memory.free_bytes += spare_reserve(model, node);
-        convoy->room_bytes[node] = mh_node_room(&memory);
+        memory.free_bytes += action->is_exchange ? mh_node_reserve(&memory) / 2 : 0;
+        room_bytes[node] = mh_node_room(&memory);
     }
+    for (size_t i = 0; i < convoy->size; i++)
+        mh_shipment_reserve(convoy->shipments[i], room_bytes);
+    MH_EACH_ID(node, targets)
+        if (room_bytes[node] >= MH_MIB)
+            return true;
+    return false;
 }
 
-/* Returns the bytes that it has put in the convoy. */
+/* Returns the bytes that it has sent off. */
 static uint64_t step_move(struct mh_herd *herd, struct stream *stream, uint64_t bytes, struct convoy *convoy)
 {
     const struct mh_model *model = &herd->sampler.model;
     struct mh_action *action = stream->action;
-    uint64_t started_usec = mh_cpu_usec();
-    if (!convoy->room_bytes)
-        read_room(herd, convoy);
+    mh_shipment_land(MH_TAKE(convoy->shipments[convoy->next]));
 
-    /* Two full nodes can only trade pages by dipping into their reserves, a little at a time. */
     MH_AUTO(mh_freep) uint64_t *room_bytes = MH_NEW(uint64_t, (size_t)model->topology.count);
-    bool has_room = false;
-    MH_EACH_ID(node, &action->set->placement.targets) {
-        room_bytes[node] =
-            mh_excess(convoy->room_bytes[node], action->is_exchange ? 0 : spare_reserve(model, node));
-        has_room |= room_bytes[node] >= MH_MIB;
+    if (!find_room(herd, action, convoy, room_bytes)) {
+        /* What is under way may be what makes the room. */
+        if (!land_all(convoy))
+            action->lacks_room = action->is_complete = true;
+        return 0;
     }
-    struct mh_shipment shipment = { .action = action };
-    if (has_room)
-        mh_look_for_misplaced(&herd->sampler, action, &stream->look, bytes, room_bytes, &shipment.parcel);
-    else if (!convoy->count)
-        action->lacks_room = action->is_complete = true;
-    MH_EACH(item, shipment.parcel.items)
-        convoy->room_bytes[item->node] -= item->pages * model->page_bytes;
+    uint64_t started_usec = mh_cpu_usec();
+    struct mh_parcel parcel = { 0 };
+    mh_look_for_misplaced(&herd->sampler, action, &stream->look, bytes, room_bytes, &parcel);
     charge_look(herd, started_usec);
-
-    if (shipment.parcel.bytes)
-        convoy->shipments[convoy->count++] = shipment;
-    if (!has_room || convoy->count >= MH_MIN(MOST_SHIPMENTS, (size_t)mh_idset_count(&model->topology.cpus)))
-        dispatch(herd, convoy);
-    return shipment.parcel.bytes;
+    bytes = parcel.bytes;
+    if (bytes) {
+        convoy->shipments[convoy->next] = mh_actor_ship(&herd->actor, model, action, &parcel);
+        convoy->next = (convoy->next + 1) % convoy->size;
+    }
+    return bytes;
 }
 
 static bool must_brake(const struct mh_herd *herd, const struct mh_action *action)
@@ -102,11 +101,17 @@ static void step_evict(struct mh_herd *herd, struct stream *stream, uint64_t byt
 {
     struct mh_parcel parcel = { 0 };
     uint64_t started_usec = mh_cpu_usec();
-    mh_look_for_cold(&herd->sampler, stream->action, &stream->look, bytes, &parcel);
+    mh_look_for_cold(&herd->sampler, stream->action, &stream->look, MH_MIN(bytes, herd->evict_step_bytes + 1),
+                     &parcel);
     stream->is_over = parcel.bytes && must_brake(herd, stream->action);
     charge_look(herd, started_usec);
-    if (parcel.bytes && !stream->is_over)
+    if (parcel.bytes && !stream->is_over) {
+        uint64_t parcel_bytes = parcel.bytes;
+        started_usec = mh_now_usec();
         mh_actor_evict(&herd->actor, &herd->sampler.model, stream->action, &parcel);
+        herd->evict_step_bytes =
+            mh_scale(parcel_bytes, mh_share(LONGEST_STEP_USEC, mh_now_usec() - started_usec + 1));
+    }
     MH_CLEAR(parcel.items);
 }
 
@@ -166,7 +171,8 @@ void mh_herd_stream(struct mh_herd *herd, struct mh_plan *plan, uint64_t deadlin
             MH_PUSH(streams, (struct stream){ .action = action });
 
     /* When time or the budget runs out, the next cycle goes on with those whose turn it was. */
-    struct convoy convoy = { 0 };
+    int cpu_count = mh_idset_count(&herd->sampler.model.topology.cpus);
+    struct convoy convoy = { .size = (size_t)MH_MIN(MH_MAX(cpu_count, 1), MOST_SHIPMENTS) };
     bool goes_on = streams.count > 0;
     while (goes_on) {
         uint64_t next_usec = UINT64_MAX;
@@ -177,10 +183,10 @@ void mh_herd_stream(struct mh_herd *herd, struct mh_plan *plan, uint64_t deadlin
                       herd->look_allowance.level > 0;
         }
         goes_on = goes_on && next_usec < deadline_usec;
-        if (!goes_on || next_usec > mh_now_usec())
-            dispatch(herd, &convoy);
+
         if (goes_on)
             mh_herd_sleep(herd, next_usec);
     }
+    land_all(&convoy);
     MH_CLEAR(streams);
 }

@@ -46,7 +46,13 @@ static int compare_items(const void *a, const void *b)
 
 void mh_parcel_sort(struct mh_parcel *parcel)
 {
-    MH_SORT(parcel->items, compare_items);
+    /* The usual parcel, from one process for one node, is in order already. */
+    size_t ordered = 1;
+    while (ordered < parcel->items.count &&
+           compare_items(&parcel->items.items[ordered - 1], &parcel->items.items[ordered]) < 0)
+        ordered++;
+    if (ordered < parcel->items.count)
+        MH_SORT(parcel->items, compare_items);
 }
 
 size_t mh_parcel_batch(const struct mh_parcel *parcel, size_t first)

@@ -39,11 +39,11 @@ int mh_set_target(const struct mh_set *set, struct mh_page_id page, int node)
     if (mh_idset_has(targets, node))
         return node;
 
-    int count = mh_idset_count(targets);
+    int count = set->placement.target_count;
     if (!count)
         return node;
     int target = mh_idset_next(targets, 0);
-    for (uint64_t turn = mh_hash(page.page / DEAL_PAGES) % (uint64_t)count; turn; turn--)
+    for (uint64_t turn = count > 1 ? mh_hash(page.page / DEAL_PAGES) % (uint64_t)count : 0; turn; turn--)
         target = mh_idset_next(targets, target + 1);
     return target;
 }

@@ -286,6 +286,8 @@ void mh_choose_homes(struct mh_model *model, double *spare_cpus)
     MH_CLEAR(entries);
 
     MH_EACH_GROUP(group, model)
-        MH_EACH(set, group->sets)
+        MH_EACH(set, group->sets) {
             choose_targets(model, set);
+            set->placement.target_count = mh_idset_count(&set->placement.targets);
+        }
 }

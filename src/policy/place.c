@@ -36,7 +36,7 @@ static void plan_move(const struct mh_model *model, struct mh_group *group, stru
 {
     const struct mh_placement *placement = &set->placement;
     bool may_move = placement->role == MH_ROLE_STEER ? placement->is_confined : !placement->verdict_cycles;
-    if (!may_move || mh_idset_is_empty(&placement->targets))
+    if (!may_move || !placement->target_count)
         return;
 
     uint64_t misplaced_count = 0;

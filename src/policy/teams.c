@@ -215,7 +215,7 @@ void mh_divide_set(const struct mh_model *model, struct mh_group *group, struct 
                    const double *spare_cpus, struct mh_plan *plan)
 {
     struct mh_placement *placement = &set->placement;
-    if (mh_idset_count(&placement->targets) < 2 || mh_idset_count(&placement->home) < 2) {
+    if (placement->target_count < 2 || mh_idset_count(&placement->home) < 2) {
         mh_split_clear(&placement->split);
         mh_split_clear(&placement->candidate);
         return;

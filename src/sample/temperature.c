@@ -199,7 +199,10 @@ void mh_temperature_read(struct mh_sampler *sampler, struct mh_group *group)
 
     uint64_t now_usec = sampler->model.now_usec;
     uint64_t elapsed_usec = tracker->sampled_at_usec ? now_usec - tracker->sampled_at_usec : 0;
-    uint64_t trusted_usec = tracker->blind_at_usec > tracker->sampled_at_usec ? 0 : elapsed_usec;
+    /* Marking flushes no TLB, so one reading alone, however late, makes no page cold. */
+    uint64_t trusted_usec = MH_MIN(elapsed_usec, group->settings.cold_after_usec * 3 / 4);
+    if (tracker->blind_at_usec > tracker->sampled_at_usec)
+        trusted_usec = 0;
     if (group->source == MH_SOURCE_IDLE && read_use(sampler, by_frame, count, trusted_usec) == 0)
         group->watched_usec += elapsed_usec;
     else

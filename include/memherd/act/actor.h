@@ -36,17 +36,16 @@ void mh_actor_set_balancing(struct mh_actor *actor, bool disable);
 /* Carries out the plan's changes of affinity and protection. None is made unless it was recorded. */
 void mh_actor_apply_settings(struct mh_actor *actor, const struct mh_model *model, struct mh_plan *plan);
 
-/* A parcel of pages to move, and what came of it. */
-struct mh_shipment {
-    struct mh_action *action;
-    struct mh_parcel parcel;
-    uint64_t moved_bytes;
-    int error;
-};
+/* A parcel of pages that a thread of its own is moving. */
+struct mh_shipment;
 
-/* Moves the shipments side by side, each on a thread of its own, and adds to their actions' results. */
-void mh_actor_move(const struct mh_actor *actor, const struct mh_model *model, struct mh_shipment *shipments,
-                   size_t count);
+/* Takes the parcel's items. The model's processes and topology must stay as they are until it has landed. */
+struct mh_shipment *mh_actor_ship(const struct mh_actor *actor, const struct mh_model *model,
+                                  struct mh_action *action, struct mh_parcel *parcel);
+/* Takes from `room_bytes`, by node, what the shipment may yet need there. */
+void mh_shipment_reserve(const struct mh_shipment *shipment, uint64_t *room_bytes);
+/* Waits for it, adds to its action's results and its group's total, and frees it. Accepts NULL. */
+void mh_shipment_land(struct mh_shipment *shipment);
 
 /* One step each. They add to the action's results; the first empties the parcel. */
 void mh_actor_evict(const struct mh_actor *actor, struct mh_model *model, struct mh_action *action,

@@ -27,6 +27,7 @@ struct mh_placement {
     enum mh_role role;
     struct mh_idset home;    /* the nodes that its threads run on; empty until it has one */
     struct mh_idset targets; /* the nodes that its hot memory belongs on */
+    int target_count;
     const char *reason;
     uint64_t calm_until_usec; /* until then the home changes only if it must */
     struct mh_idset verdict;  /* another home that it has been given on the last `verdict_cycles` */
