@@ -80,7 +80,9 @@ static uint64_t step_move(struct mh_herd *herd, struct stream *stream, uint64_t 
     uint64_t started_usec = mh_cpu_usec();
     struct mh_parcel parcel = { 0 };
     mh_look_for_misplaced(&herd->sampler, action, &stream->look, bytes, room_bytes, &parcel);
-    charge_look(herd, started_usec);
+    /* Listing pages that all move is a part of moving them, which the rate bounds. */
+    if (!action->moves_all || parcel.bytes < bytes)
+        charge_look(herd, started_usec);
     bytes = parcel.bytes;
     if (bytes) {
         convoy->shipments[convoy->next] = mh_actor_ship(&herd->actor, model, action, &parcel);

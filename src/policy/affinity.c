@@ -3,29 +3,28 @@
 
 #include <inttypes.h>
 
-#define ASTRAY_CYCLES 2
 /* With less of its hot memory away from home than this, a set is well placed. */
 #define WELL_PLACED_SHARE 0.02
+/* It strays when this share of its demand runs elsewhere. */
+#define ASTRAY_SHARE 0.1
 
 /* A set that the scheduler keeps beside its memory is left alone until it strays. */
-static bool needs_confining(struct mh_set *set)
+static bool needs_confining(const struct mh_set *set)
 {
-    struct mh_placement *placement = &set->placement;
+    const struct mh_placement *placement = &set->placement;
     double astray_cpus = 0;
     bool has_our_mask = false;
     MH_EACH_THREAD(thread, set) {
         astray_cpus += mh_idset_has(&placement->home, thread->node) ? 0 : thread->demand_cpus;
         has_our_mask |= thread->owner == MH_MASK_OURS;
     }
-    bool is_astray = astray_cpus > 0.1 * placement->demand_cpus;
-    placement->astray_cycles = is_astray ? placement->astray_cycles + 1 : 0;
 
     uint64_t misplaced_bytes = 0;
     MH_EACH(spot, set->spots)
         if (spot->is_hot && mh_set_target(set, spot->at, spot->node) != spot->node)
             misplaced_bytes += set->spot_bytes;
     return placement->is_confined || has_our_mask || placement->split.members.count ||
-           placement->astray_cycles >= ASTRAY_CYCLES ||
+           astray_cpus > ASTRAY_SHARE * placement->demand_cpus ||
            misplaced_bytes > mh_scale(mh_set_hot_bytes(set), WELL_PLACED_SHARE);
 }
 

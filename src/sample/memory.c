@@ -11,14 +11,36 @@
 #define POOL_SAMPLES 131072
 #define MOST_SAMPLES 2048
 #define FEWEST_SAMPLES 64
+/* A short budget takes no group below this: it is sampled less often instead. */
+#define FAIR_SAMPLES 512
 
 #define SURVEY_EVERY_INTERVALS 64
 #define QUIET_INTERVALS 4
 
-static void rebuild(const struct mh_model *model, struct mh_group *group)
+/* The pool is no larger than one interval's budget can read. */
+static void rebuild(const struct mh_sampler *sampler, struct mh_group *group)
 {
-    size_t sample_count = MH_MIN(POOL_SAMPLES / model->groups.count, MOST_SAMPLES);
-    mh_tracker_rebuild(model, group, MH_MAX(sample_count, FEWEST_SAMPLES));
+    const struct mh_model *model = &sampler->model;
+    double budget_usec = model->settings.cpu_budget_pct / 100 * (double)model->settings.interval_usec;
+    uint64_t pool = POOL_SAMPLES;
+    if (budget_usec > 0 && sampler->sample_cost_usec > 0)
+        pool = MH_MIN(pool, mh_scale(1, budget_usec / sampler->sample_cost_usec));
+    uint64_t sample_count = MH_MIN(pool / model->groups.count, MOST_SAMPLES);
+    mh_tracker_rebuild(
+        model, group,
+        MH_MAX(sample_count,
+               MH_MAX(FEWEST_SAMPLES, MH_MIN(FAIR_SAMPLES, POOL_SAMPLES / model->groups.count))));
+}
+
+static void read_temperature(struct mh_sampler *sampler, struct mh_group *group)
+{
+    uint64_t started_usec = mh_cpu_usec();
+    mh_temperature_read(sampler, group);
+    size_t count = group->tracker->samples.count;
+    double cost_usec = mh_share(mh_cpu_usec() - started_usec, count);
+    if (count >= FEWEST_SAMPLES)
+        sampler->sample_cost_usec +=
+            (cost_usec - sampler->sample_cost_usec) / (sampler->sample_cost_usec > 0 ? 16 : 1);
 }
 
 void mh_memory_refresh(struct mh_sampler *sampler, struct mh_group *group, uint64_t max_age_usec)
@@ -32,7 +54,7 @@ void mh_memory_refresh(struct mh_sampler *sampler, struct mh_group *group, uint6
         }
     }
     if (group->tracker->regions_are_stale)
-        rebuild(&sampler->model, group);
+        rebuild(sampler, group);
 }
 
 /* A group in which nothing has happened for a while is sampled less often. */
@@ -65,14 +87,14 @@ bool mh_sample_memory(struct mh_sampler *sampler, uint64_t cpu_deadline_usec)
             continue;
         mh_memory_refresh(sampler, group, SURVEY_EVERY_INTERVALS * model->settings.interval_usec);
         if (is_due(model, group))
-            mh_temperature_read(sampler, group);
+            read_temperature(sampler, group);
         mh_survey_close_pagemaps(group);
     }
     sampler->next_group = count ? (sampler->next_group + turn) % count : 0;
 
     MH_EACH_GROUP(group, model) {
         if (group->tracker->regions_are_stale)
-            rebuild(model, group);
+            rebuild(sampler, group);
         mh_window_forget_chunks(model, group);
         mh_sets_rebuild(model, group);
         mh_tally(model, group);

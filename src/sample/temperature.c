@@ -149,34 +149,44 @@ static void find_duplicates(const struct mh_sampler *sampler, struct mh_group *g
     }
 }
 
-static int read_use(const struct mh_sampler *sampler, struct mh_sample **by_frame, size_t count,
-                    uint64_t trusted_usec)
+/* Lists the first frames of the samples' folios, in order. */
+static void list_heads(struct mh_sample *const *samples, size_t count, uint64_t *heads)
 {
-    MH_AUTO(mh_freep) uint64_t *heads = MH_NEW(uint64_t, count);
-    MH_AUTO(mh_freep) bool *idle = MH_NEW(bool, count);
     for (size_t i = 0; i < count; i++) {
-        heads[i] = by_frame[i]->frame & ~((uint64_t)by_frame[i]->folio_pages - 1);
+        heads[i] = samples[i]->frame & ~((uint64_t)samples[i]->folio_pages - 1);
         /* A folio that has been split since it was described must not break the order. */
         heads[i] = i ? MH_MAX(heads[i], heads[i - 1]) : heads[i];
     }
-    int r = mh_page_idle_read(sampler->idle_fd, heads, count, idle);
+}
+
+static int read_use(const struct mh_sampler *sampler, struct mh_sample **by_frame, size_t count,
+                    uint64_t trusted_usec)
+{
+    MH_AUTO(mh_freep) struct mh_sample **chosen = MH_NEW(struct mh_sample *, count);
+    MH_AUTO(mh_freep) uint64_t *heads = MH_NEW(uint64_t, count);
+    MH_AUTO(mh_freep) bool *idle = MH_NEW(bool, count);
+    size_t chosen_count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (by_frame[i]->is_marked)
+            chosen[chosen_count++] = by_frame[i];
+    list_heads(chosen, chosen_count, heads);
+    int r = mh_page_idle_read(sampler->idle_fd, heads, chosen_count, idle);
     if (r < 0)
         return r;
-
-    size_t to_mark = 0;
-    for (size_t i = 0; i < count; i++) {
-        struct mh_sample *sample = by_frame[i];
-        if (sample->is_marked && idle[i]) {
-            sample->unused_usec += trusted_usec;
-        } else if (sample->is_marked) {
-            sample->unused_usec = 0;
-            sample->was_used = true;
-        }
-        if (!idle[i])
-            heads[to_mark++] = heads[i];
-        sample->is_marked = true;
+    for (size_t i = 0; i < chosen_count; i++) {
+        chosen[i]->unused_usec = idle[i] ? chosen[i]->unused_usec + trusted_usec : 0;
+        chosen[i]->was_used |= !idle[i];
+        chosen[i]->is_marked = idle[i];
     }
-    return mh_page_idle_mark(sampler->idle_fd, heads, to_mark);
+
+    chosen_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!by_frame[i]->is_marked)
+            chosen[chosen_count++] = by_frame[i];
+        by_frame[i]->is_marked = true;
+    }
+    list_heads(chosen, chosen_count, heads);
+    return mh_page_idle_mark(sampler->idle_fd, heads, chosen_count);
 }
 
 void mh_temperature_read(struct mh_sampler *sampler, struct mh_group *group)

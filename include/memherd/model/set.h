@@ -36,7 +36,7 @@ struct mh_placement {
     double demand_cpus;
     double peak_cpus;
     uint64_t starved_until_usec; /* it was short of CPUs while others idled: until then it gets all it asks */
-    unsigned astray_cycles;      /* for which an unconfined set has run outside its home */
+
     bool is_confined;
 
     struct mh_backoff move;

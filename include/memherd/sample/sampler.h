@@ -21,7 +21,8 @@ struct mh_sampler {
 
     uint64_t *idle_ticks; /* by node */
     uint64_t own_cpu_usec;
-    size_t next_group; /* whose turn it is when the budget is short */
+    double sample_cost_usec; /* of reading one sample; 0 until that is known */
+    size_t next_group;       /* whose turn it is when the budget is short */
 };
 
 void mh_sampler_open(struct mh_sampler *sampler, const struct mh_root *root, const struct mh_cgroupfs *fs);

@@ -76,7 +76,7 @@ mark_swap() {
 
 # The second node holds two jobs and has CPUs for one. The first has idle CPUs and no free memory.
 # An administrator would have put the idle job beside one of the busy ones.
-scene crowded 'A node crowded with cold memory' seconds=30 guest='--shape 2:640,2:1152 --swap 1024' guest-only
+scene crowded 'A node crowded with cold memory' seconds=45 guest='--shape 2:640,2:1152 --swap 1024' guest-only
 scene_crowded() {
     MEMHERD_SETTINGS+=('reclaim = on' 'reclaim_above = 100%')
     job idle 1 "${NODES[0]}" --size $(($(node_mb "${NODES[0]}" MemFree) - 40))M --hot 0
