@@ -41,10 +41,12 @@ static void plan_move(const struct mh_model *model, struct mh_group *group, stru
 
     uint64_t misplaced_count = 0;
     uint64_t hot_count = 0;
+    uint64_t fresh_count = 0;
     MH_EACH(spot, set->spots) {
         int target = mh_set_target(set, spot->at, spot->node);
         misplaced_count += target != spot->node;
         hot_count += target != spot->node && spot->is_hot;
+        fresh_count += target != spot->node && spot->is_fresh;
     }
 
     uint64_t hot_bytes = mh_set_hot_bytes(set);
@@ -62,8 +64,8 @@ static void plan_move(const struct mh_model *model, struct mh_group *group, stru
         .group = group,
         .set = set,
         .expected_bytes = bytes,
-        .moves_all = !group->is_measured ||
-                     (hot_count >= ENOUGH_SAMPLES && mh_share(hot_count, misplaced_count) >= ALL_HOT_SHARE),
+        .moves_all = !group->is_measured || (fresh_count >= ENOUGH_SAMPLES &&
+                                             mh_share(fresh_count, misplaced_count) >= ALL_HOT_SHARE),
     };
     mh_plan_add(plan, &action, "%s misplaced_pct=%.1f hot_bytes=%" PRIu64,
                 group->is_measured ? "hot_memory_is_remote" : "memory_is_remote",

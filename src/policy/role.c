@@ -52,17 +52,23 @@ static void count_children(const struct mh_model *model, const struct mh_group *
     }
 }
 
-static bool is_pinned(const struct mh_set *set)
+/* A pinned helper thread that hardly runs does not make a pinned set. Once it has, the set stays one for as
+ * long as the pin does, so that its role does not change with its load. */
+static bool is_pinned(const struct mh_set *set, double demand_cpus)
 {
     double pinned_cpus = 0;
-    double cpus = 0;
+    size_t pinned_count = 0;
+    size_t count = 0;
     MH_EACH_THREAD(thread, set) {
-        if (thread->owner == MH_MASK_PIN && thread->vcpu >= 0)
+        count++;
+        if (thread->owner != MH_MASK_PIN)
+            continue;
+        if (thread->vcpu >= 0 || set->placement.role == MH_ROLE_FOLLOW)
             return true;
-        cpus += thread->demand_cpus + 1e-3;
-        pinned_cpus += thread->owner == MH_MASK_PIN ? thread->demand_cpus + 1e-3 : 0;
+        pinned_count++;
+        pinned_cpus += thread->demand_cpus;
     }
-    return pinned_cpus >= cpus / 10;
+    return 2 * pinned_count > count || pinned_cpus >= MH_MAX(demand_cpus / 10, MH_BUSY_CPUS);
 }
 
 static const char *host_obstacle(const struct mh_model *model)
@@ -76,7 +82,7 @@ static const char *host_obstacle(const struct mh_model *model)
 }
 
 static enum mh_role choose_role(const struct mh_model *model, struct mh_group *group,
-                                const struct mh_set *set)
+                                const struct mh_set *set, double demand_cpus)
 {
     if (set->policy_bytes > set->resident_bytes / 2) {
         group->holding[MH_DUTY_PLACE] = "a process has a memory policy of its own";
@@ -93,7 +99,8 @@ static enum mh_role choose_role(const struct mh_model *model, struct mh_group *g
 
     struct mh_idset cpus;
     mh_set_usable_cpus(model, set, &cpus);
-    bool is_free = group->settings.place == MH_PLACE_ON && !is_pinned(set) && !mh_idset_is_empty(&cpus);
+    bool is_free =
+        group->settings.place == MH_PLACE_ON && !is_pinned(set, demand_cpus) && !mh_idset_is_empty(&cpus);
     return is_free ? MH_ROLE_STEER : MH_ROLE_FOLLOW;
 }
 
@@ -108,14 +115,14 @@ void mh_assign_roles(const struct mh_model *model, struct mh_group *group)
     count_children(model, group, cpus);
     MH_EACH(set, group->sets) {
         struct mh_placement *placement = &set->placement;
-        enum mh_role role = is_off ? MH_ROLE_NONE : choose_role(model, group, set);
-        if (role != placement->role || role == MH_ROLE_NONE)
-            mh_placement_clear(placement);
-        placement->role = role;
-
         double demand_cpus = cpus[set - group->sets.items];
         MH_EACH(process, set->processes)
             demand_cpus += process_demand(*process);
+
+        enum mh_role role = is_off ? MH_ROLE_NONE : choose_role(model, group, set, demand_cpus);
+        if (role != placement->role || role == MH_ROLE_NONE)
+            mh_placement_clear(placement);
+        placement->role = role;
         placement->demand_cpus = demand_cpus;
         placement->peak_cpus =
             MH_MAX(demand_cpus, PEAK_MEMORY * placement->peak_cpus + (1 - PEAK_MEMORY) * demand_cpus);

@@ -25,7 +25,9 @@ static void rebuild(const struct mh_sampler *sampler, struct mh_group *group)
     uint64_t pool = POOL_SAMPLES;
     if (budget_usec > 0 && sampler->sample_cost_usec > 0)
         pool = MH_MIN(pool, mh_scale(1, budget_usec / sampler->sample_cost_usec));
-    uint64_t sample_count = MH_MIN(pool / model->groups.count, MOST_SAMPLES);
+    /* Only protection acts on the estimate itself; the others look closer first. */
+    uint64_t most = group->settings.protect == MH_PROTECT_OFF ? MOST_SAMPLES : 2 * MOST_SAMPLES;
+    uint64_t sample_count = MH_MIN(pool / model->groups.count, most);
     mh_tracker_rebuild(
         model, group,
         MH_MAX(sample_count,

@@ -55,7 +55,7 @@ static size_t choose_targets(const struct mh_sampler *sampler, const struct mh_s
     return count;
 }
 
-/* Returns whether the folios' idle flags now say which of them are hot. */
+/* Returns whether the folios' is_idle now says which have gone unused since the chunk was marked. */
 static bool measure(const struct mh_sampler *sampler, struct mh_action *action, struct mh_window *window)
 {
     const struct mh_model *model = &sampler->model;
@@ -69,7 +69,14 @@ static bool measure(const struct mh_sampler *sampler, struct mh_action *action, 
         action->is_waiting = true;
         return false;
     }
-    return mh_window_read_idle(sampler, window) == 0;
+    if (mh_window_read_idle(sampler, window) < 0)
+        return false;
+    for (struct mh_folio *folio = window->folios; folio < window->folios + window->folio_count; folio++)
+        if (folio->sample &&
+            mh_sample_is_hot(folio->sample,
+                             mh_excess(action->group->tracker->sampled_at_usec, chunk->marked_at_usec)))
+            folio->is_idle = false;
+    return true;
 }
 
 /* This keeps the figures true until the samples are next read. */
@@ -92,10 +99,7 @@ static void take_window(const struct mh_sampler *sampler, struct mh_action *acti
 
     for (size_t i = 0; i < window->folio_count; i++) {
         const struct mh_folio *folio = &window->folios[i];
-        bool is_hot =
-            action->moves_all || !folio->is_idle ||
-            (folio->sample && mh_sample_is_hot(folio->sample, action->group->settings.cold_after_usec));
-        if (targets[i] < 0 || !is_hot)
+        if (targets[i] < 0 || (!action->moves_all && folio->is_idle))
             continue;
         uint64_t bytes = folio->pages * sampler->model.page_bytes;
         /* A page that is outside all of the targets is better off on any of them. */

@@ -13,6 +13,7 @@
 #define COST_FACTOR 20
 /* Of more threads than this, only those that run are asked for a memory policy. */
 #define FEW_THREADS 64
+#define STARTING_INTERVALS 16
 
 bool mh_survey_is_due(const struct mh_model *model, const struct mh_process *process, uint64_t max_age_usec)
 {
@@ -26,7 +27,8 @@ bool mh_survey_is_due(const struct mh_model *model, const struct mh_process *pro
     /* Memory that has left needs no survey to be noticed, so shrinking counts for less. */
     uint64_t threshold_bytes =
         survey->resident_bytes / (process->resident_bytes > survey->resident_bytes ? 16 : 2);
-    if (survey->is_doubted || change_bytes > MH_MAX(threshold_bytes, MH_MIB))
+    if (survey->is_doubted || change_bytes > MH_MAX(threshold_bytes, MH_MIB) ||
+        (survey->is_provisional && age_usec >= 3 * model->settings.interval_usec / 2))
         return age_usec >= COST_FACTOR * survey->cost_usec;
     return age_usec >= max_age_usec && age_usec >= 10 * (COST_FACTOR * survey->cost_usec);
 }
@@ -163,6 +165,11 @@ int mh_survey_take(struct mh_sampler *sampler, struct mh_process *process)
 
     survey->cost_usec = mh_cpu_usec() - started_usec;
     survey->taken_at_usec = sampler->model.now_usec;
+    /* A program may hold a memory policy only while it fills its memory. */
+    bool has_grown = process->resident_bytes > survey->resident_bytes + survey->resident_bytes / 64;
+    survey->is_provisional =
+        survey->policy_bytes &&
+        (has_grown || process->age_usec < STARTING_INTERVALS * sampler->model.settings.interval_usec);
     survey->resident_bytes = process->resident_bytes;
     sampler->lacks_numa_maps |= r == -EOPNOTSUPP;
     return r;

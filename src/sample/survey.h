@@ -32,6 +32,7 @@ struct mh_survey {
     uint64_t cost_usec;
     uint64_t resident_bytes; /* the process's own count then */
     bool is_doubted;         /* many of its sampled pages have gone */
+    bool is_provisional;     /* it was still starting */
 
     MH_ARRAY(struct mh_area) areas; /* by address */
     struct mh_idset memory_node_ids;

@@ -27,7 +27,10 @@ static void count_for_set(const struct mh_group *group, const struct mh_sample *
     /* The middle of a folio decides which range it is in. */
     struct mh_page_id at = sample->at;
     at.page = at.page - sample->frame % sample->folio_pages + sample->folio_pages / 2;
-    MH_PUSH(set->spots, (struct mh_spot){ .at = at, .node = sample->node, .is_hot = is_hot });
+    MH_PUSH(set->spots, (struct mh_spot){ .at = at,
+                                          .node = sample->node,
+                                          .is_hot = is_hot,
+                                          .is_fresh = is_hot && !sample->unused_usec });
 }
 
 static void count_samples(const struct mh_model *model, struct mh_group *group)

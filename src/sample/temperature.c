@@ -78,11 +78,11 @@ static bool locate(const struct mh_sampler *sampler, const struct mh_group *grou
         sample->view = (sample->view + 1) % (uint32_t)region->view_count;
     }
 
-    bool was_absent = sample->was_read && sample->node < 0;
     bool was_present = sample->node >= 0;
-    sample->was_read = true;
+
     if (!(entry & MH_PAGEMAP_PRESENT)) {
-        /* A page that is being migrated shows as swapped, and will be back with its idle flag. */
+        /* It stays marked. If it is being migrated it will be back with its idle flag, and if it is faulted
+         * in again it will have none, which reads as a use. */
         sample->frame = 0;
         sample->node = -1;
         return was_present && !(entry & MH_PAGEMAP_SWAPPED);
@@ -98,8 +98,7 @@ static bool locate(const struct mh_sampler *sampler, const struct mh_group *grou
     const struct mh_view *view = &region->views[sample->view];
     uint64_t page = sample->at.page + view->area->shift;
     sample->node = (int16_t)(sample->is_ordinary ? mh_page_node(sampler, view->process, page, frame) : -1);
-    /* One that has come from nowhere was faulted in; the first read of its flag will show that as a use. */
-    sample->is_marked |= was_absent && region->view_count == 1;
+
     region->is_locked |= sample->is_locked;
     sample->is_anonymous = !(entry & MH_PAGEMAP_FILE);
     sample->is_duplicate = false;

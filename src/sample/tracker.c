@@ -28,6 +28,8 @@ static int compare_views(const void *a, const void *b)
     const struct mh_view *left = a;
     const struct mh_view *right = b;
     int order = mh_compare_page_ids(left->area, right->area);
+    /* The process that maps most of a segment is the first to be asked for its pages. */
+    order = order ? order : MH_ORDER(right->area->resident_pages, left->area->resident_pages);
     return order ? order : MH_ORDER(left->process->pid, right->process->pid);
 }
 
@@ -69,8 +71,9 @@ static unsigned choose_stride_bits(const struct mh_tracker *tracker, size_t samp
         spanned_pages += region->end_page - region->first.page;
     }
     uint64_t pages = MH_MAX(resident_pages, spanned_pages / 2);
-    uint64_t present_count = pages >> tracker->stride_bits;
-    if (tracker->stride_bits && present_count >= sample_count / 3 && present_count <= sample_count * 3 / 2)
+    /* New samples have no history, so reclaiming much of a group must not bring on a finer stride. */
+    if (tracker->stride_bits && spanned_pages >> tracker->stride_bits >= sample_count / 4 &&
+        pages >> tracker->stride_bits <= sample_count * 3 / 2)
         return tracker->stride_bits;
     unsigned bits = SMALLEST_STRIDE_BITS;
     while (pages >> bits > sample_count)

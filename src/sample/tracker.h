@@ -29,7 +29,7 @@ struct mh_sample {
     uint32_t map_count;
     uint16_t folio_pages;
     int16_t node; /* -1 while it is not in memory, or is no page of the process's own */
-    bool was_read : 1;
+
     bool was_used : 1;
     bool is_marked : 1;
     bool is_ordinary : 1;

@@ -1,4 +1,5 @@
 /* A badly placed job that, on SIGUSR1, has a child process and starts a thread. Both only sleep.
+ * On SIGUSR2 it starts a thread with a memory policy of its own.
  * It prints just enough of the workload's output for the tests to start and stop it. */
 #include <err.h>
 #include <numa.h>
@@ -18,6 +19,13 @@ static void *sleep_for_ever(void *unused)
     for (;;)
         pause();
     return unused;
+}
+
+static void *bind_and_sleep(void *unused)
+{
+    numa_set_preferred(0);
+    puts("bound=1");
+    return sleep_for_ever(unused);
 }
 
 static void breed(void)
@@ -47,6 +55,7 @@ int main(void)
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGUSR1);
+    sigaddset(&signals, SIGUSR2);
     sigaddset(&signals, SIGTERM);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     setlinebuf(stdout);
@@ -64,6 +73,9 @@ int main(void)
     for (int signal = 0; signal != SIGTERM; signal = sigtimedwait(&signals, NULL, &rest)) {
         if (signal == SIGUSR1)
             breed();
+        pthread_t thread;
+        if (signal == SIGUSR2 && pthread_create(&thread, NULL, bind_and_sleep, NULL) != 0)
+            errx(1, "cannot start a thread");
         wrong += sweep(memory, pass++);
     }
     printf("checksum=%s\n", wrong ? "bad" : "ok");

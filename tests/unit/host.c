@@ -233,6 +233,7 @@ static void measure_job(struct mh_model *model, struct job *job)
     memset(group->nodes, 0, model->topology.count * sizeof(*group->nodes));
     uint64_t bytes = job->set->spot_bytes;
     MH_EACH(spot, job->set->spots) {
+        spot->is_fresh = spot->is_hot;
         struct mh_usage *usages[] = { &group->total, &group->nodes[spot->node] };
         for (size_t i = 0; i < MH_COUNT(usages); i++) {
             usages[i]->resident_bytes += bytes;

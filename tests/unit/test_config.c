@@ -26,7 +26,7 @@ static void test_defaults(void **state)
     MH_AUTO(config_freep) struct mh_config *config = config_load(*state, "[group a]\nmatch = a");
     const struct mh_daemon_settings *daemon = mh_config_daemon(config);
     assert_int_equal(daemon->interval_usec, 5 * MH_SEC);
-    assert_int_equal(daemon->max_stall_usec, 20 * MH_MSEC);
+    assert_int_equal(daemon->max_stall_usec, 50 * MH_MSEC);
     assert_true(daemon->cpu_budget_pct == 5 && daemon->protect_limit_pct == 75);
     assert_false(daemon->disable_kernel_balancing);
     assert_null(daemon->metrics_file);

@@ -217,6 +217,22 @@ static void test_pages_follow_a_pin(void **state)
     host_free(host);
 }
 
+static void test_a_pinned_idle_helper_keeps_its_pin_and_stops_nothing(void **state)
+{
+    struct host *host = host_new(2, 4, 8 * MH_GIB);
+    struct job *job = host_start(host, placed(2, MH_GIB, 0));
+    struct mh_thread *helper = MH_LAST(job->process->threads);
+    helper->mask = &host->model.nodes[1].cpus;
+    helper->owner = MH_MASK_PIN;
+    for (int turn = 0; turn < 10; turn++) {
+        host_set_busy(job, turn % 2 * 2);
+        host_run(host, 10);
+    }
+    assert_true(job_locality(job) == 1);
+    assert_int_equal(job->affinity_changes, 1);
+    host_free(host);
+}
+
 static void test_pages_only_yields_to_kernel_balancing(void **state)
 {
     struct host *host = host_new(2, 4, 8 * MH_GIB);
@@ -326,6 +342,7 @@ int main(void)
         cmocka_unit_test(test_memory_that_all_use_stays_and_tracing_backs_off),
         cmocka_unit_test(test_no_trace_of_a_guest_or_past_max_stall),
         cmocka_unit_test(test_pages_follow_a_pin),
+        cmocka_unit_test(test_a_pinned_idle_helper_keeps_its_pin_and_stops_nothing),
         cmocka_unit_test(test_pages_only_yields_to_kernel_balancing),
         cmocka_unit_test(test_memory_that_cannot_move_anchors_its_job),
         cmocka_unit_test(test_cold_memory_makes_room_for_hot),

@@ -7,7 +7,8 @@
 struct mh_spot {
     struct mh_page_id at;
     int node;
-    bool is_hot; /* true of every page where use cannot be measured */
+    bool is_hot;   /* true of every page where use cannot be measured */
+    bool is_fresh; /* used just before the last reading, and so not merely filled at start-up */
 };
 
 enum mh_role {

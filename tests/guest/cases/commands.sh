@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # What the commands report, against what the job really does.
-# Guest: --nodes 2 --cpus-per-node 2 --node-memory 512
+# Guest: --nodes 2 --cpus-per-node 2 --node-memory 512 --light
 
 start_known_job() { start_job jobs/a taskset -c "$(node_cpus 1)" workload --size 160M --hot 25 --pace 0.3 --start 1; }
 

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # What memherd must leave alone.
-# Guest: --nodes 2 --cpus-per-node 2 --node-memory 512 --swap 512
+# Guest: --nodes 2 --cpus-per-node 2 --node-memory 512 --swap 512 --light
 
 declare -A pages_before
 
@@ -30,19 +30,24 @@ case_not_opted_in() {
 }
 
 # The pages of `bound` and `fenced` would follow their pins, were it not for the policy and the cpuset.
+# In `threaded`, only one thread has a policy.
 case_pins_and_policies() {
     local small=(workload --size 48M --pace 0.5)
     start_job jobs/pinned taskset -c 1,2 "${small[@]}" --start interleave
     start_job jobs/bound taskset -c "$(node_cpus 1)" numactl --membind 0 "${small[@]}"
     set_group jobs/fenced cpuset.mems 0
     start_job jobs/fenced taskset -c "$(node_cpus 1)" "${small[@]}"
+    start_job jobs/threaded breeder
     start_small_job jobs/witness
     await_jobs
+    kill -USR2 "${job_pid[threaded]}"
+    await 10 mentions "$SCRATCH/threaded.log" bound=
     each note_pages bound fenced
     manage place=on
     start_daemon
     within 30 always has_own_affinity pinned -- is_placed witness
     throughout 3 always has_own_affinity pinned -- each is_untouched bound fenced
+    expect has_own_affinity threaded
 }
 
 case_well_placed_job() {

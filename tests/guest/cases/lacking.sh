@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Hosts that lack something: memherd names it, and does what it still can.
-# Guest: --nodes 2 --cpus-per-node 2 --node-memory 512
+# Guest: --nodes 2 --cpus-per-node 2 --node-memory 512 --light
 
 case_not_root() {
     manage place=on

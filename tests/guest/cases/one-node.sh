@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # A machine with one node, and cgroup2 mounted as it is without systemd.
-# Guest: --nodes 1 --cpus-per-node 2 --node-memory 512 --swap 256 --no-recursiveprot
+# Guest: --nodes 1 --cpus-per-node 2 --node-memory 512 --swap 256 --no-recursiveprot --light
 
 # Without memory_recursiveprot, the job is protected only if its own cgroup is set too.
 case_one_node() {

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Which cgroups are managed, as the configuration and the cgroups change under a running daemon.
-# Guest: --nodes 2 --cpus-per-node 2 --node-memory 512
+# Guest: --nodes 2 --cpus-per-node 2 --node-memory 512 --light
 
 case_reload() {
     start_small_job jobs/a

@@ -62,14 +62,15 @@ case_place_mapped_file() {
     within 30 is_placed a
 }
 
+# The daemon watches the job fill its memory, and must not take that for use.
 case_place_hot_pages_only() {
     local since hot_bytes misplaced
-    start_job jobs/a workload --size 384M --hot 25 --threads 2 --start interleave
-    await_jobs
-    IFS=, read -ra hot_bytes <<<"$(report a hot_node_bytes)"
     since=$(migrated_bytes)
     manage place=on
     start_daemon
+    start_job jobs/a workload --size 384M --hot 25 --threads 2 --start interleave
+    await_jobs
+    IFS=, read -ra hot_bytes <<<"$(report a hot_node_bytes)"
     within 30 is_placed a
     misplaced=${hot_bytes[1 - $(allowed_nodes a)]}
     throughout 3 moved_at_most $((misplaced * 13 / 10)) "$since"

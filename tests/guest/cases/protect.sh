@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Protecting the working set.
-# Guest: --nodes 2 --cpus-per-node 2 --node-memory 256 --swap 1024
+# Guest: --nodes 2 --cpus-per-node 2 --node-memory 256 --swap 1024 --light
 
 covers_child() { value_is "$1" "$3" '>=' "$(group_value "$2" "$3")"; }
 
