@@ -56,6 +56,9 @@ static const struct mh_affinity_record *find_origin(struct claim *claim, const s
     const struct mh_idset *cpuset = claim->model->cgroups.items[process->cgroup].cpus;
     const struct mh_affinity_record *records = claim->actor->journal.affinities.items;
     const struct mh_affinity_record *origin = NULL;
+    *is_listed = false;
+    if (!records)
+        return NULL;
     struct listing *listing = MH_FIND(claim->listings, &thread->tid, mh_compare_pids);
     while (listing && listing > claim->listings.items && listing[-1].thread.tid == thread->tid)
         listing--;

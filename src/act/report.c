@@ -38,9 +38,17 @@ void mh_report_undo(const struct mh_place_of_cgroup *cgroup, const char *setting
         mh_log_warn("cannot restore %s of cgroup %s: %s", setting, path, strerror(-count));
 }
 
+/* 0 for an action on a whole cgroup. */
+static pid_t pid_of(const struct mh_action *action)
+{
+    if (action->set)
+        return mh_set_leader(action->set);
+    return action->threads.count ? action->threads.items->process->pid : 0;
+}
+
 static char *describe_threads(const struct mh_model *model, const struct mh_action *action)
 {
-    pid_t pid = action->set ? mh_set_leader(action->set) : action->threads.items->process->pid;
+    pid_t pid = pid_of(action);
     size_t count = action->dry_run ? action->threads.count : action->done_threads;
     if (action->kind == MH_ACTION_RELEASE)
         return mh_format("pid=%d threads=%zu", pid, count);
@@ -59,11 +67,11 @@ static char *describe(const struct mh_model *model, const struct mh_action *acti
     case MH_ACTION_RELEASE:
         return describe_threads(model, action);
     case MH_ACTION_TRACE:
-        return mh_format("pid=%d stall_usec=%" PRIu64, mh_set_leader(action->set), action->stall_usec);
+        return mh_format("pid=%d stall_usec=%" PRIu64, pid_of(action), action->stall_usec);
     case MH_ACTION_MOVE: {
         MH_AUTO(mh_freep) char *nodes = mh_topology_format(&model->topology, &action->set->placement.targets);
-        return mh_format("pid=%d to_nodes=%s asked_bytes=%" PRIu64 " moved_bytes=%" PRIu64,
-                         mh_set_leader(action->set), nodes, asked_bytes, action->done_bytes);
+        return mh_format("pid=%d to_nodes=%s asked_bytes=%" PRIu64 " moved_bytes=%" PRIu64, pid_of(action),
+                         nodes, asked_bytes, action->done_bytes);
     }
     case MH_ACTION_PROTECT:
         return mh_format("setting=%s bytes=%" PRIu64, mh_memcg_protection_file(action->protection),
@@ -108,8 +116,7 @@ void mh_actor_report(struct mh_actor *actor, const struct mh_model *model, const
     bool names_cgroup = action->kind == MH_ACTION_PROTECT || action->kind == MH_ACTION_TRIM;
     const struct mh_cgroup *cgroup =
         &model->cgroups.items[names_cgroup ? action->cgroup : action->group->cgroup];
-    uint64_t key = mh_hash(mh_hash(cgroup->id) ^ action->kind) ^
-                   (action->set ? (uint64_t)mh_set_leader(action->set) : 0);
+    uint64_t key = mh_hash(mh_hash(cgroup->id) ^ action->kind) ^ (uint64_t)pid_of(action);
     key = mh_hash(key) ^ (uint64_t)mh_idset_next(&action->cpus, 0) ^
           (action->kind == MH_ACTION_PROTECT ? action->bytes : 0);
     if ((action->dry_run || action->error) && !mh_report_is_news(actor, key))

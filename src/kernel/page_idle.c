@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 /* The kernel handles at most a page of bitmap a call. */
@@ -30,8 +31,7 @@ int mh_page_idle_mark(int fd, const uint64_t *frames, size_t count)
         uint64_t first_word = frames[0] / 64;
         size_t word_count = frames[length - 1] / 64 - first_word + 1;
         uint64_t words[WORDS_A_CALL];
-        for (size_t i = 0; i < word_count; i++)
-            words[i] = 0;
+        memset(words, 0, word_count * sizeof *words);
         for (size_t i = 0; i < length; i++)
             words[frames[i] / 64 - first_word] |= UINT64_C(1) << frames[i] % 64;
         /* Device memory lies past the end of the bitmap. */

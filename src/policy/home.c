@@ -252,6 +252,15 @@ static int compare_dryness(const void *a, const void *b)
                     ((const struct entry *)b)->group->settings.dry_run);
 }
 
+/* Takes the answer if it was meant for this entry, and readies the entry for another solution. */
+static void conclude(struct mh_model *model, struct entry *entry, bool is_dry)
+{
+    if (entry->group->settings.dry_run == is_dry)
+        propose(model, entry);
+    mh_job_clear(&entry->job);
+    *entry = (struct entry){ .group = entry->group, .set = entry->set };
+}
+
 void mh_choose_homes(struct mh_model *model, double *spare_cpus)
 {
     MH_ARRAY(struct entry) entries = { 0 };
@@ -274,12 +283,8 @@ void mh_choose_homes(struct mh_model *model, double *spare_cpus)
     for (bool is_dry = real_count < entries.count;; is_dry = false) {
         size_t count = is_dry ? entries.count : real_count;
         solve(model, entries.items, count, entries.count, spare_cpus);
-        MH_EACH(entry, entries) {
-            if (entry->group->settings.dry_run == is_dry)
-                propose(model, entry);
-            mh_job_clear(&entry->job);
-            *entry = (struct entry){ .group = entry->group, .set = entry->set };
-        }
+        MH_EACH(entry, entries)
+            conclude(model, entry, is_dry);
         if (!is_dry)
             break;
     }

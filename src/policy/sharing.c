@@ -132,7 +132,8 @@ static struct mh_range range_of_run(const struct analysis *analysis, size_t firs
 static void find_ranges(const struct analysis *analysis, struct mh_split *split)
 {
     size_t thread_count = analysis->tids.count;
-    size_t least_run = MH_MIN(MH_MAX(analysis->count / thread_count / 2, LEAST_SHORT_RUN), LEAST_RUN);
+    size_t least_run =
+        MH_MIN(MH_MAX(analysis->count / MH_MAX(thread_count, 1) / 2, LEAST_SHORT_RUN), LEAST_RUN);
     MH_AUTO(mh_freep) size_t *touch_counts = MH_NEW(size_t, thread_count);
     MH_AUTO(mh_freep) size_t *owned_counts = MH_NEW(size_t, thread_count);
     for (size_t first = 0, end; first < analysis->count; first = end) {
