@@ -258,7 +258,8 @@ static void conclude(struct mh_model *model, struct entry *entry, bool is_dry)
     if (entry->group->settings.dry_run == is_dry)
         propose(model, entry);
     mh_job_clear(&entry->job);
-    *entry = (struct entry){ .group = entry->group, .set = entry->set };
+    entry->job = (struct mh_job){ 0 };
+    entry->concentration = entry->hot_bytes = 0;
 }
 
 void mh_choose_homes(struct mh_model *model, double *spare_cpus)

@@ -91,7 +91,7 @@ static void expect_move(struct mh_tracker *tracker, const struct mh_folio *folio
 static void take_window(const struct mh_sampler *sampler, struct mh_action *action, struct mh_window *window,
                         uint64_t *room_bytes, struct mh_parcel *parcel)
 {
-    int targets[MH_CHUNK_PAGES];
+    int targets[MH_CHUNK_PAGES] = { 0 };
     mh_window_read(sampler, action->group, window);
     if (!choose_targets(sampler, action->set, window, targets) ||
         (!action->moves_all && !measure(sampler, action, window)))

@@ -46,7 +46,7 @@ struct host {
 struct host *host_new(int node_count, int cpus_a_node, uint64_t node_bytes);
 void host_free(struct host *host);
 
-struct job *host_start(struct host *host, struct job job);
+struct job *host_start(struct host *host, struct job wish);
 void host_set_busy(struct job *job, int threads);
 void host_run(struct host *host, int cycles);
 uint64_t host_random(struct host *host, uint64_t bound);

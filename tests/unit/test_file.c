@@ -23,7 +23,7 @@ static const char host_meminfo[] = "MemTotal:       8000000000 kB\n"
                                    "SwapFree:           1024 kB\n"
                                    "Zswap:               512 kB\n"
                                    "Zswapped:           1500 kB\n"
-                                   "Dirty:                55 kB\n"
+                                   "Dirty:                80 kB\n"
                                    "Writeback:            10 kB\n";
 
 static void test_text_is_read_whole_at_any_length(void **state)
@@ -103,7 +103,7 @@ static void test_locked_memory_is_not_pageable(void **state)
     assert_int_equal(memory.swap_free_bytes, MH_MIB);
 }
 
-static void test_only_clean_inactive_cache_is_spare(void **state)
+static void test_clean_inactive_and_half_of_unmapped_active_cache_is_spare(void **state)
 {
     struct tree *tree = *state;
     tree_write(tree, "sys/devices/system/node/node252/meminfo",
@@ -111,6 +111,8 @@ static void test_only_clean_inactive_cache_is_spare(void **state)
                "Node 252 MemFree:        3000 kB\n"
                "Node 252 Active(file):    700 kB\n"
                "Node 252 Inactive(file):  500 kB\n"
+               "Node 252 Mapped:          400 kB\n"
+               "Node 252 Shmem:           100 kB\n"
                "Node 252 Dirty:            40 kB\n"
                "Node 252 Writeback:         2 kB\n"
                "Node 252 WritebackTmp:     99 kB\n");
@@ -118,7 +120,7 @@ static void test_only_clean_inactive_cache_is_spare(void **state)
     assert_int_equal(mh_meminfo_read_node(&tree->root, 252, &memory), 0);
     assert_int_equal(memory.total_bytes, 9000 * MH_KIB);
     assert_int_equal(memory.free_bytes, 3000 * MH_KIB);
-    assert_int_equal(memory.spare_cache_bytes, 458 * MH_KIB);
+    assert_int_equal(memory.spare_cache_bytes, (500 + (700 - 300) / 2 - 42) * MH_KIB);
 }
 
 static void test_host_stands_in_for_node_zero_alone(void **state)
@@ -129,7 +131,7 @@ static void test_host_stands_in_for_node_zero_alone(void **state)
     assert_int_equal(mh_meminfo_read_node(&tree->root, 1, &memory), -ENOENT);
     assert_int_equal(mh_meminfo_read_node(&tree->root, 0, &memory), 0);
     assert_int_equal(memory.free_bytes, 1000 * MH_KIB);
-    /* More is dirty or being written than is inactive. */
+    /* More is dirty or being written than would be spare. */
     assert_int_equal(memory.spare_cache_bytes, 0);
 }
 
@@ -209,7 +211,7 @@ int main(void)
         TREE_TEST(test_write_neither_creates_a_file_nor_cuts_a_value),
         cmocka_unit_test(test_key_matches_only_a_whole_word),
         TREE_TEST(test_locked_memory_is_not_pageable),
-        TREE_TEST(test_only_clean_inactive_cache_is_spare),
+        TREE_TEST(test_clean_inactive_and_half_of_unmapped_active_cache_is_spare),
         TREE_TEST(test_host_stands_in_for_node_zero_alone),
         TREE_TEST(test_compressed_memory_is_counted_once),
         TREE_TEST(test_mglru_is_on_only_with_its_main_switch),

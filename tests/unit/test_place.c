@@ -14,6 +14,7 @@ static int home_of(const struct job *job)
 
 static void test_interleaved_jobs_part_and_then_rest(void **state)
 {
+    (void)state;
     struct host *host = host_new(2, 4, 8 * MH_GIB);
     struct job *a = host_start(host, placed(4, MH_GIB, 0));
     struct job *b = host_start(host, placed(4, MH_GIB, 0));
@@ -27,6 +28,7 @@ static void test_interleaved_jobs_part_and_then_rest(void **state)
 
 static void test_young_process_is_not_chased(void **state)
 {
+    (void)state;
     struct host *host = host_new(2, 4, 8 * MH_GIB);
     struct job *job = host_start(host, placed(1, MH_GIB, 0));
     host_run(host, MH_MATURE_INTERVALS);
@@ -36,6 +38,7 @@ static void test_young_process_is_not_chased(void **state)
 
 static void test_well_placed_job_is_left_alone_and_keeps_its_node(void **state)
 {
+    (void)state;
     struct host *host = host_new(2, 4, 8 * MH_GIB);
     struct job *spread = host_start(host, placed(3, 4 * MH_GIB, 0));
     struct job *good = host_start(host, placed(1, MH_GIB, HOST_NODE(0)));
@@ -47,6 +50,7 @@ static void test_well_placed_job_is_left_alone_and_keeps_its_node(void **state)
 
 static void test_cold_pages_stay(void **state)
 {
+    (void)state;
     struct host *host = host_new(2, 4, 8 * MH_GIB);
     struct job wish = placed(2, 4 * MH_GIB, 0);
     wish.cold_pct = 75;
@@ -59,6 +63,7 @@ static void test_cold_pages_stay(void **state)
 
 static void test_unmanaged_load_is_avoided(void **state)
 {
+    (void)state;
     struct host *host = host_new(2, 4, 8 * MH_GIB);
     host->foreign_cpus[0] = 4;
     struct job *job = host_start(host, placed(3, MH_GIB, HOST_NODE(0)));
@@ -70,6 +75,7 @@ static void test_unmanaged_load_is_avoided(void **state)
 
 static void test_a_dry_run_is_load_where_it_really_is(void **state)
 {
+    (void)state;
     struct host *host = host_new(2, 4, 8 * MH_GIB);
     struct job *dry = host_start(host, placed(4, 128 * MH_MIB, HOST_NODE(0)));
     dry->group->settings.dry_run = true;
@@ -85,6 +91,7 @@ static void test_a_dry_run_is_load_where_it_really_is(void **state)
 
 static void test_brief_burst_moves_nothing(void **state)
 {
+    (void)state;
     struct host *host = host_new(2, 4, 8 * MH_GIB);
     struct job *job = host_start(host, placed(3, 2 * MH_GIB, 0));
     host_run(host, 30);
@@ -102,6 +109,7 @@ static void test_brief_burst_moves_nothing(void **state)
 
 static void test_more_jobs_than_nodes_are_spread_evenly_and_again_when_some_end(void **state)
 {
+    (void)state;
     struct host *host = host_new(2, 2, 8 * MH_GIB);
     for (int i = 0; i < 5; i++)
         host_start(host, placed(2, MH_GIB, HOST_NODE(0)));
@@ -128,6 +136,7 @@ static void test_more_jobs_than_nodes_are_spread_evenly_and_again_when_some_end(
 
 static void test_affinity_widens_at_once_and_narrows_slowly(void **state)
 {
+    (void)state;
     struct host *host = host_new(4, 4, 8 * MH_GIB);
     struct job *job = host_start(host, placed(4, MH_GIB, 0));
     host_run(host, 20);
@@ -147,6 +156,7 @@ static void test_affinity_widens_at_once_and_narrows_slowly(void **state)
 
 static void test_job_bigger_than_a_node_gets_two(void **state)
 {
+    (void)state;
     struct host *host = host_new(4, 4, 2 * MH_GIB);
     struct job *job = host_start(host, placed(2, 3 * MH_GIB, 0));
     host_run(host, 40);
@@ -159,6 +169,7 @@ static void test_job_bigger_than_a_node_gets_two(void **state)
 
 static void test_slices_follow_their_threads_and_threads_follow_a_swap(void **state)
 {
+    (void)state;
     for (int threads = 5; threads <= 16; threads++) {
         struct host *host = host_new(2, 4, 8 * MH_GIB);
         struct job wish = placed(threads, MH_GIB, 0);
@@ -179,6 +190,7 @@ static void test_slices_follow_their_threads_and_threads_follow_a_swap(void **st
 
 static void test_memory_that_all_use_stays_and_tracing_backs_off(void **state)
 {
+    (void)state;
     struct host *host = host_new(2, 4, 8 * MH_GIB);
     struct job *job = host_start(host, placed(8, MH_GIB, 0));
     host_run(host, 600);
@@ -189,6 +201,7 @@ static void test_memory_that_all_use_stays_and_tracing_backs_off(void **state)
 
 static void test_no_trace_of_a_guest_or_past_max_stall(void **state)
 {
+    (void)state;
     struct host *host = host_new(2, 4, 8 * MH_GIB);
     struct job *guest = host_start(host, placed(16, MH_GIB, 0));
     struct job *large = host_start(host, placed(1, MH_GIB, 0));
@@ -206,6 +219,7 @@ static void test_no_trace_of_a_guest_or_past_max_stall(void **state)
 
 static void test_pages_follow_a_pin(void **state)
 {
+    (void)state;
     struct host *host = host_new(2, 4, 8 * MH_GIB);
     struct job wish = placed(2, MH_GIB, HOST_NODE(0));
     wish.pin = "4-5";
@@ -219,6 +233,7 @@ static void test_pages_follow_a_pin(void **state)
 
 static void test_a_pinned_idle_helper_keeps_its_pin_and_stops_nothing(void **state)
 {
+    (void)state;
     struct host *host = host_new(2, 4, 8 * MH_GIB);
     struct job *job = host_start(host, placed(2, MH_GIB, 0));
     struct mh_thread *helper = MH_LAST(job->process->threads);
@@ -235,6 +250,7 @@ static void test_a_pinned_idle_helper_keeps_its_pin_and_stops_nothing(void **sta
 
 static void test_pages_only_yields_to_kernel_balancing(void **state)
 {
+    (void)state;
     struct host *host = host_new(2, 4, 8 * MH_GIB);
     struct job wish = placed(2, MH_GIB, 0);
     wish.settings.place = MH_PLACE_PAGES;
@@ -251,6 +267,7 @@ static void test_pages_only_yields_to_kernel_balancing(void **state)
 
 static void test_memory_that_cannot_move_anchors_its_job(void **state)
 {
+    (void)state;
     struct host *host = host_new(2, 4, 8 * MH_GIB);
     struct job *job = host_start(host, placed(2, 256 * MH_MIB, HOST_NODE(0)));
     job->set->anchored_bytes[1] = 4 * MH_GIB;
@@ -261,6 +278,7 @@ static void test_memory_that_cannot_move_anchors_its_job(void **state)
 
 static void test_cold_memory_makes_room_for_hot(void **state)
 {
+    (void)state;
     struct host *host = host_new(2, 2, MH_GIB);
     struct job *idle =
         host_start(host, (struct job){ .bytes = 992 * MH_MIB,
@@ -297,6 +315,7 @@ static struct job random_job(struct host *host, int cpus_a_node)
 /* The host checks each plan against pins, floors, rates and limits. */
 static void test_any_steady_load_settles_and_starves_no_wide_job(void **state)
 {
+    (void)state;
     for (uint64_t seed = 1; seed <= 60; seed++) {
         int node_count = 2 << seed % 3;
         int cpus_a_node = 2 + (int)(seed / 3 % 4);

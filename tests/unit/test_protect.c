@@ -19,6 +19,7 @@ static void cool(struct job *job, size_t hot_spots)
 
 static void test_parent_covers_its_children_and_the_administrators_claims(void **state)
 {
+    (void)state;
     struct host *host = host_new(2, 2, 2 * MH_GIB);
     struct job *a = host_start(host, working(200 * MH_MIB));
     struct job *higher = host_start(host, working(200 * MH_MIB));
@@ -36,6 +37,7 @@ static void test_parent_covers_its_children_and_the_administrators_claims(void *
 
 static void test_it_rises_at_once_and_falls_slowly_and_only_in_peace(void **state)
 {
+    (void)state;
     struct host *host = host_new(2, 2, 2 * MH_GIB);
     struct job *job = host_start(host, working(MH_GIB));
     cool(job, HOST_SPOTS / 4);
@@ -57,6 +59,7 @@ static void test_it_rises_at_once_and_falls_slowly_and_only_in_peace(void **stat
 
 static void test_it_stays_below_a_limit(void **state)
 {
+    (void)state;
     struct host *host = host_new(2, 2, 2 * MH_GIB);
     struct job *job = host_start(host, working(200 * MH_MIB));
     host_run(host, 3);
@@ -69,6 +72,7 @@ static void test_it_stays_below_a_limit(void **state)
 
 static void test_children_together_stay_below_their_parents_limit(void **state)
 {
+    (void)state;
     struct host *host = host_new(2, 2, 2 * MH_GIB);
     struct job *a = host_start(host, working(480 * MH_MIB));
     struct job *b = host_start(host, working(480 * MH_MIB));
@@ -81,6 +85,7 @@ static void test_children_together_stay_below_their_parents_limit(void **state)
 
 static void test_a_siblings_unused_claim_is_not_raised_into_the_parent(void **state)
 {
+    (void)state;
     struct host *host = host_new(2, 2, 32 * MH_GIB);
     struct job *sibling = host_start(host, (struct job){ .bytes = MH_GIB });
     sibling->cgroup->protection[MH_MEMORY_MIN] = (struct mh_protection_value){ 48 * MH_GIB, 48 * MH_GIB };
@@ -92,6 +97,7 @@ static void test_a_siblings_unused_claim_is_not_raised_into_the_parent(void **st
 
 static void test_a_shortage_is_shared_fairly(void **state)
 {
+    (void)state;
     struct host *host = host_new(2, 2, 2 * MH_GIB);
     host->model.settings.protect_limit_pct = 25;
     struct job *small = host_start(host, working(100 * MH_MIB));
@@ -107,6 +113,7 @@ static void test_a_shortage_is_shared_fairly(void **state)
 
 static void test_it_turns_soft_before_the_host_runs_out(void **state)
 {
+    (void)state;
     struct host *host = host_new(2, 2, MH_GIB);
     struct job *job = host_start(host, working(512 * MH_MIB));
     host_run(host, 3);
@@ -124,6 +131,7 @@ static void test_it_turns_soft_before_the_host_runs_out(void **state)
 
 static void test_an_estimate_a_dry_run_and_a_contested_value_get_no_hard_protection(void **state)
 {
+    (void)state;
     struct host *host = host_new(2, 2, 2 * MH_GIB);
     struct job wish = working(200 * MH_MIB);
     wish.settings.cold_source = MH_SOURCE_PRESSURE;

@@ -10,6 +10,7 @@ static struct job mostly_cold(void)
 
 static void test_all_cold_memory_goes_after_a_slow_start(void **state)
 {
+    (void)state;
     struct host *host = host_new(2, 2, MH_GIB);
     struct job *job = host_start(host, mostly_cold());
     host_run(host, 10);
@@ -21,6 +22,7 @@ static void test_all_cold_memory_goes_after_a_slow_start(void **state)
 
 static void test_floors_hold(void **state)
 {
+    (void)state;
     struct host *host = host_new(2, 2, 2 * MH_GIB);
     struct job *by_size = host_start(host, mostly_cold());
     struct job *by_share = host_start(host, mostly_cold());
@@ -38,6 +40,7 @@ static void test_floors_hold(void **state)
 
 static void test_nothing_goes_while_the_host_has_room(void **state)
 {
+    (void)state;
     struct host *host = host_new(2, 2, MH_GIB);
     struct job *job = host_start(host, mostly_cold());
     job->group->settings.reclaim_above_pct = 80;
@@ -51,6 +54,7 @@ static void test_nothing_goes_while_the_host_has_room(void **state)
 
 static void test_anonymous_memory_stays_without_swap(void **state)
 {
+    (void)state;
     struct host *host = host_new(2, 2, MH_GIB);
     struct job *limited = host_start(host, mostly_cold());
     struct job *files_only = host_start(host, mostly_cold());
@@ -67,6 +71,7 @@ static void test_anonymous_memory_stays_without_swap(void **state)
 
 static void test_swap_is_shared_and_never_filled(void **state)
 {
+    (void)state;
     struct host *host = host_new(2, 2, 2 * MH_GIB);
     host->model.memory.swap_total_bytes = host->model.memory.swap_free_bytes = 400 * MH_MIB;
     for (int i = 0; i < 4; i++)
@@ -80,6 +85,7 @@ static void test_swap_is_shared_and_never_filled(void **state)
 
 static void test_refaults_stop_reclaim_and_lengthen_the_age_which_then_relaxes(void **state)
 {
+    (void)state;
     struct host *host = host_new(2, 2, MH_GIB);
     struct job *job = host_start(host, mostly_cold());
     host_run(host, 11);
@@ -100,6 +106,7 @@ static void test_refaults_stop_reclaim_and_lengthen_the_age_which_then_relaxes(v
 
 static void test_pressure_holds_reclaim(void **state)
 {
+    (void)state;
     struct host *host = host_new(2, 2, MH_GIB);
     struct job *job = host_start(host, mostly_cold());
     for (int cycle = 0; cycle < 30; cycle++) {
@@ -113,6 +120,7 @@ static void test_pressure_holds_reclaim(void **state)
 
 static void test_memory_that_does_not_compress_stays(void **state)
 {
+    (void)state;
     struct host *host = host_new(2, 2, MH_GIB);
     struct job *job = host_start(host, mostly_cold());
     host_run(host, 5);
@@ -129,6 +137,7 @@ static void test_memory_that_does_not_compress_stays(void **state)
 
 static void test_probing_under_pressure_ends_at_the_working_set(void **state)
 {
+    (void)state;
     struct host *host = host_new(2, 2, MH_GIB);
     struct job wish = mostly_cold();
     wish.bytes = 256 * MH_MIB;

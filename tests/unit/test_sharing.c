@@ -20,6 +20,7 @@ static int team_of_page(const struct mh_split *split, uint64_t page)
 
 static void test_threads_that_share_form_a_team(void **state)
 {
+    (void)state;
     struct mh_touches touches = { 0 };
     MH_AUTO(mh_split_clear) struct mh_split split = { 0 };
     touch(&touches, 0, 10000, 8, 1, 3);
@@ -36,6 +37,7 @@ static void test_threads_that_share_form_a_team(void **state)
 
 static void test_common_memory_is_in_no_range_and_hides_no_slice(void **state)
 {
+    (void)state;
     struct mh_touches touches = { 0 };
     MH_AUTO(mh_split_clear) struct mh_split split = { 0 };
     for (uint64_t thread = 0; thread < 4; thread++)
@@ -50,6 +52,7 @@ static void test_common_memory_is_in_no_range_and_hides_no_slice(void **state)
 
 static void test_chance_makes_no_team(void **state)
 {
+    (void)state;
     for (int threads = 2; threads <= 8; threads++) {
         struct mh_touches touches = { 0 };
         MH_AUTO(mh_split_clear) struct mh_split split = { 0 };
@@ -63,6 +66,7 @@ static void test_chance_makes_no_team(void **state)
 /* A huge page faults once, anywhere in it, and its middle decides its range. */
 static void test_each_huge_page_goes_with_its_thread(void **state)
 {
+    (void)state;
     for (int round = 0; round < 50; round++) {
         struct mh_touches touches = { 0 };
         MH_AUTO(mh_split_clear) struct mh_split split = { 0 };
@@ -77,6 +81,7 @@ static void test_each_huge_page_goes_with_its_thread(void **state)
 
 static void test_work_that_changes_hands_does_not_agree(void **state)
 {
+    (void)state;
     struct mh_touches before = { 0 };
     struct mh_touches after = { 0 };
     MH_AUTO(mh_split_clear) struct mh_split split = { 0 };

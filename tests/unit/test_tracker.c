@@ -165,7 +165,7 @@ static void test_history_outlasts_a_change_of_stride(void **state)
     map(scene, 0, 1, 0, MILLION_PAGES);
     struct mh_tracker *tracker = rebuild(scene, 1024);
     assert_int_equal(stamp(tracker), 1024);
-    assert_int_equal(rebuild(scene, 4096)->samples.count, 4096);
+    assert_int_equal(rebuild(scene, 8192)->samples.count, 8192);
     assert_int_equal(count_stamped(tracker), 1024);
     assert_int_equal(tracker->blind_at_usec, 0);
 
