@@ -2,6 +2,7 @@
 #include "memherd/act/actor.h"
 #include "memherd/base/clock.h"
 #include "memherd/kernel/host.h"
+#include "memherd/kernel/lru_gen.h"
 #include "memherd/kernel/memcg.h"
 #include "memherd/kernel/pagemap.h"
 #include "memherd/kernel/pages.h"
@@ -9,6 +10,7 @@
 #include <errno.h>
 
 #define PAGEMAP_SPAN 512
+#define LEAST_VISIBLE_BYTES MH_MIB
 
 static void count_evicted(const struct mh_actor *actor, struct mh_model *model, struct mh_action *action,
                           const struct mh_parcel_item *items, size_t count)
@@ -68,26 +70,60 @@ void mh_actor_evict(const struct mh_actor *actor, struct mh_model *model, struct
     parcel->items.count = parcel->bytes = 0;
 }
 
+static uint64_t scanned_bytes(const struct mh_model *model, const struct mh_memory_counters *counters)
+{
+    /* The classic LRU sorts pages on to the inactive list, and MGLRU off it. */
+    return counters->scanned_bytes + (model->has_mglru ? counters->sorted_bytes : 0);
+}
+
+/* Returns whether another write may follow. */
+static bool ask_kernel(const struct mh_actor *actor, const struct mh_model *model, struct mh_action *action,
+                       int fd, uint64_t bytes, struct mh_memory_counters *counters)
+{
+    const struct mh_cgroup *cgroup = &model->cgroups.items[action->cgroup];
+    struct mh_memory_counters before = *counters;
+    action->asked_bytes += bytes;
+    int r =
+        action->kind == MH_ACTION_RETIRE
+            ? mh_lru_gen_evict(actor->root, &cgroup->generations[action->node], bytes, action->memory_kind)
+            : mh_memcg_reclaim(fd, bytes, action->memory_kind);
+    if (mh_memcg_read_counters(fd, counters) < 0) {
+        action->is_complete = true;
+        return false;
+    }
+    action->error = r;
+    action->scanned_bytes += mh_excess(scanned_bytes(model, counters), scanned_bytes(model, &before));
+    action->is_complete |= action->scan_bytes && action->scanned_bytes >= action->scan_bytes;
+    return !r && !action->is_complete && counters->refault_bytes == before.refault_bytes;
+}
+
 void mh_actor_trim(const struct mh_actor *actor, struct mh_model *model, struct mh_action *action,
                    uint64_t bytes)
 {
+    /* While the cgroup lives, the id that lru_gen gave for it is still its own. */
     const struct mh_cgroup *cgroup = &model->cgroups.items[action->cgroup];
     MH_AUTO(mh_close_fd) int fd = mh_cgroup_open(actor->fs, cgroup->path, cgroup->id);
     struct mh_memory_counters before = { 0 };
-    struct mh_memory_counters after = { 0 };
-    action->asked_bytes += bytes;
-    if (fd < 0 || mh_memcg_read_counters(fd, &before) < 0)
+    if (fd < 0 || mh_memcg_read_counters(fd, &before) < 0) {
+        action->is_complete = true;
         return;
+    }
+
     uint64_t compressed_bytes = mh_host_compressed_bytes(actor->root);
-    int r = mh_memcg_reclaim(fd, bytes, action->memory_kind);
-    if (mh_memcg_read_counters(fd, &after) < 0)
-        return;
+    uint64_t step_bytes = action->step_bytes ? MH_MIN(action->step_bytes, bytes) : bytes;
+    struct mh_memory_counters after = before;
+    uint64_t asked_bytes = step_bytes;
+    while (ask_kernel(actor, model, action, fd, step_bytes, &after) &&
+           MH_MAX(asked_bytes, mh_excess(before.charged_bytes, after.charged_bytes)) + step_bytes <= bytes)
+        asked_bytes += step_bytes;
 
     uint64_t taken_bytes = mh_excess(before.charged_bytes, after.charged_bytes);
-    action->error = r;
+    uint64_t swapped_bytes = mh_excess(after.swapped_bytes, before.swapped_bytes);
     action->done_bytes += taken_bytes;
-    action->swapped_bytes += mh_excess(after.swapped_bytes, before.swapped_bytes);
+    action->swapped_bytes += swapped_bytes;
     action->compressed_bytes += mh_excess(mh_host_compressed_bytes(actor->root), compressed_bytes);
-    action->is_complete |= taken_bytes < bytes / 4;
+    /* The counters move in batches, so a small step may not show. */
+    action->is_complete |=
+        asked_bytes >= LEAST_VISIBLE_BYTES && MH_MAX(taken_bytes, swapped_bytes) < asked_bytes / 4;
     mh_model_spend_spare(model, action->cgroup, taken_bytes);
 }

@@ -5,6 +5,7 @@
 #include "memherd/kernel/memcg.h"
 #include "settings.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <search.h>
 #include <stdlib.h>
@@ -78,9 +79,10 @@ static char *describe(const struct mh_model *model, const struct mh_action *acti
                          action->bytes);
     default: {
         MH_AUTO(mh_freep)
-        char *node = action->kind == MH_ACTION_EVICT && action->node >= 0
-                         ? mh_format("node=%d ", model->topology.nodes[action->node].id)
-                         : mh_strdup("");
+        char *node =
+            (action->kind == MH_ACTION_EVICT || action->kind == MH_ACTION_RETIRE) && action->node >= 0
+                ? mh_format("node=%d ", model->topology.nodes[action->node].id)
+                : mh_strdup("");
         return mh_format("%sasked_bytes=%" PRIu64 " reclaimed_bytes=%" PRIu64, node, asked_bytes,
                          action->done_bytes);
     }
@@ -107,13 +109,18 @@ void mh_actor_report(struct mh_actor *actor, const struct mh_model *model, const
     static const char *const verbs[] = {
         [MH_ACTION_CONFINE] = "confine", [MH_ACTION_RELEASE] = "release", [MH_ACTION_TRACE] = "trace",
         [MH_ACTION_MOVE] = "migrate",    [MH_ACTION_EVICT] = "reclaim",   [MH_ACTION_TRIM] = "reclaim",
-        [MH_ACTION_PROTECT] = "protect",
+        [MH_ACTION_RETIRE] = "reclaim",  [MH_ACTION_PROBE] = "reclaim",   [MH_ACTION_PROTECT] = "protect",
     };
+    /* The policy asks again in a way that an older kernel takes. */
+    if (action->error == -EOPNOTSUPP && action->memory_kind != MH_ANY_MEMORY &&
+        action->kind != MH_ACTION_EVICT)
+        return;
     if (!action->error && !came_to_something(action))
         return;
 
     /* A dry run and a failure change nothing, so the same action would come up on every cycle. */
-    bool names_cgroup = action->kind == MH_ACTION_PROTECT || action->kind == MH_ACTION_TRIM;
+    bool names_cgroup =
+        action->kind == MH_ACTION_PROTECT || (mh_action_reclaims(action) && action->kind != MH_ACTION_EVICT);
     const struct mh_cgroup *cgroup =
         &model->cgroups.items[names_cgroup ? action->cgroup : action->group->cgroup];
     uint64_t key = mh_hash(mh_hash(cgroup->id) ^ action->kind) ^ (uint64_t)pid_of(action);

@@ -183,3 +183,13 @@ struct json_object *mh_json_at(struct json_object *array, size_t index)
 {
     return index < mh_json_length(array) ? json_object_array_get_idx(array, index) : NULL;
 }
+
+bool mh_json_has_text(struct json_object *array, const char *text)
+{
+    for (size_t i = 0; i < mh_json_length(array); i++) {
+        const char *item = mh_json_text(mh_json_at(array, i));
+        if (item && !strcmp(item, text))
+            return true;
+    }
+    return false;
+}

@@ -137,7 +137,8 @@ static void show_progress(uint64_t done, uint64_t all)
 
 static bool measure(struct inspection *inspection, bool watches)
 {
-    uint64_t readings = watches ? MH_MIN(inspection->seconds + 1, MOST_READINGS) : 0;
+    /* An even number, since lru_gen needs one halfway. */
+    uint64_t readings = watches ? MH_MIN(inspection->seconds / 2 * 2 + 2, MOST_READINGS) : 0;
     uint64_t started_usec = mh_now_usec();
     for (uint64_t reading = 0;; reading++) {
         if (!read_once(inspection))
@@ -175,10 +176,20 @@ static const char *why_unmeasured(const struct inspection *inspection, bool over
     if (overlaps)
         return "the daemon is watching this memory, and a second watcher would erase its evidence: see "
                "`memherd status`";
-    if (inspection->sampler.idle_fd == -ENOENT)
-        return "this kernel has no idle page tracking: use one with CONFIG_IDLE_PAGE_TRACKING";
-    if (inspection->sampler.idle_fd < 0)
-        return "idle page tracking needs root: use sudo";
+    const struct mh_sampler *sampler = &inspection->sampler;
+    const char *lack;
+    if (mh_sample_choose_source(sampler, MH_SOURCE_AUTO, &lack) != MH_SOURCE_PRESSURE)
+        lack = NULL;
+    else if (geteuid() != 0)
+        lack = "that needs root: use sudo";
+    else if (inspection->pid && sampler->lru_gen_error == -EXDEV)
+        lack =
+            "this kernel has no idle page tracking, and lru_gen measures whole cgroups: inspect its cgroup";
+    else
+        mh_sample_choose_source(
+            sampler, sampler->lru_gen_error == -ENOENT ? MH_SOURCE_IDLE : MH_SOURCE_LRU_GEN, &lack);
+    if (lack)
+        return lack;
     return inspection->seconds ? NULL : "it was not watched: give --seconds";
 }
 
@@ -194,7 +205,7 @@ static int inspect(struct inspection *inspection, bool as_json)
     const char *unmeasured = why_unmeasured(inspection, overlaps);
     inspection->settings = (struct mh_group_settings){
         .place = MH_PLACE_PAGES,
-        .cold_source = unmeasured ? MH_SOURCE_PRESSURE : MH_SOURCE_IDLE,
+        .cold_source = unmeasured ? MH_SOURCE_PRESSURE : MH_SOURCE_AUTO,
         .cold_after_usec = inspection->seconds * MH_SEC,
     };
     if (!measure(inspection, !unmeasured))
@@ -209,7 +220,10 @@ static int inspect(struct inspection *inspection, bool as_json)
     mh_json_set_text(json, "cgroup", inspection->path);
     mh_json_set_figure(json, "seconds", !unmeasured, inspection->seconds);
     mh_figures_of_group(model, group, json);
-    mh_json_set_text(json, "note", unmeasured);
+    mh_json_set_text(json, "note",
+                     group->source == MH_SOURCE_LRU_GEN
+                         ? "these are estimates by lru_gen, which tells how much is hot and not which pages"
+                         : unmeasured);
     if (unmeasured)
         mh_json_set_text(json, "cold_source", NULL);
     if (managed)

@@ -35,6 +35,9 @@ void mh_inspect_borrow(struct json_object *result, struct json_object *group)
     mh_json_get_double(group, "locality", &locality);
     mh_json_set_double(result, "locality", locality);
     mh_json_set_text(result, "cold_source", mh_json_get_text(group, "cold_source"));
+    struct json_object *estimates = mh_json_set_array(result, "estimates");
+    for (size_t i = 0; i < mh_json_length(mh_json_get(group, "estimates")); i++)
+        mh_json_append_text(estimates, mh_json_text(mh_json_at(mh_json_get(group, "estimates"), i)));
     MH_AUTO(mh_freep)
     char *note = mh_format("hot, cold and locality come from the running daemon's figures for %s",
                            mh_json_get_text(group, "cgroup"));

@@ -25,11 +25,24 @@ static uint64_t number_of(struct json_object *object, const char *key)
     return value;
 }
 
-static void add_size(struct mh_table *table, struct json_object *object, const char *key)
+/* "~" for a figure that the group lists as an estimate. */
+static const char *mark_of(struct json_object *group, const char *key)
+{
+    return mh_json_has_text(mh_json_get(group, "estimates"), key) ? "~" : "";
+}
+
+static void add_figure(struct mh_table *table, struct json_object *group, struct json_object *object,
+                       const char *key)
 {
     uint64_t bytes = 0;
     bool measured = mh_json_get_u64(object, key, &bytes);
-    mh_table_size(table, measured, bytes);
+    MH_AUTO(mh_freep) char *size = mh_format_size(bytes);
+    mh_table_cell(table, "%s%s", measured ? mark_of(group, key) : "", measured ? size : "");
+}
+
+static void add_size(struct mh_table *table, struct json_object *object, const char *key)
+{
+    add_figure(table, object, object, key);
 }
 
 static void print_labelled(const char *label, const char *text)
@@ -74,26 +87,27 @@ static void print_nodes(struct json_object *nodes)
     mh_table_print(table);
 }
 
-static void add_usage(struct mh_table *table, struct json_object *usage)
+static void add_usage(struct mh_table *table, struct json_object *group, struct json_object *usage)
 {
-    add_size(table, usage, "resident_bytes");
-    add_size(table, usage, "hot_bytes");
-    add_size(table, usage, "cold_bytes");
-    add_size(table, usage, "swapped_bytes");
+    static const char *const keys[] = { "resident_bytes", "hot_bytes", "cold_bytes", "swapped_bytes" };
+    for (size_t i = 0; i < MH_COUNT(keys); i++)
+        add_figure(table, group, usage, keys[i]);
 }
 
 static void print_memory(struct json_object *groups)
 {
     static const struct mh_column columns[] = {
-        { "CGROUP", MH_COLUMN_TEXT }, { "NODE", MH_COLUMN_FIGURE }, { "RESIDENT", MH_COLUMN_FIGURE },
-        { "HOT", MH_COLUMN_FIGURE },  { "COLD", MH_COLUMN_FIGURE }, { "SWAPPED", MH_COLUMN_FIGURE },
+        { "CGROUP", MH_COLUMN_TEXT },  { "NODE", MH_COLUMN_FIGURE }, { "RESIDENT", MH_COLUMN_FIGURE },
+        { "HOT", MH_COLUMN_FIGURE },   { "COLD", MH_COLUMN_FIGURE }, { "SWAPPED", MH_COLUMN_FIGURE },
+        { "SOURCE", MH_COLUMN_LABEL },
     };
     MH_AUTO(mh_table_freep) struct mh_table *table = mh_table_new(columns, MH_COUNT(columns));
     for (size_t i = 0; i < mh_json_length(groups); i++) {
         struct json_object *group = mh_json_at(groups, i);
         mh_table_cell(table, "%s", text_of(group, "cgroup"));
         mh_table_cell(table, "all");
-        add_usage(table, group);
+        add_usage(table, group, group);
+        mh_table_cell(table, "%s", text_of(group, "cold_source"));
 
         struct json_object *nodes = mh_json_get(group, "nodes");
         for (size_t n = 0; n < mh_json_length(nodes); n++) {
@@ -102,7 +116,8 @@ static void print_memory(struct json_object *groups)
                 continue;
             mh_table_cell(table, " ");
             mh_table_cell(table, "%" PRIu64, number_of(node, "id"));
-            add_usage(table, node);
+            add_usage(table, group, node);
+            mh_table_cell(table, " ");
         }
     }
     putchar('\n');
@@ -125,7 +140,7 @@ static void print_actions(struct json_object *groups)
         mh_table_cell(table, "%s", text_of(group, "home_nodes"));
         double locality = 0;
         if (mh_json_get_double(group, "locality", &locality))
-            mh_table_cell(table, "%.0f%%", 100 * locality);
+            mh_table_cell(table, "%s%.0f%%", mark_of(group, "locality"), 100 * locality);
         else
             mh_table_cell(table, "-");
         add_size(table, group, "moved_bytes");
@@ -165,6 +180,12 @@ static void print_tables(struct json_object *status, bool alive)
     }
     print_memory(groups);
     print_actions(groups);
+    for (size_t i = 0; i < mh_json_length(groups); i++) {
+        if (mh_json_length(mh_json_get(mh_json_at(groups, i), "estimates"))) {
+            puts("\n~ marks an estimate: only the idle source sees which pages are in use.");
+            break;
+        }
+    }
     print_holding(groups);
 }
 

@@ -49,7 +49,7 @@ void mh_herd_withdraw_status(const struct mh_herd *herd);
 
 /* lacks.c: what the host lacks that some group needs, each with its fix. `lack` runs from 0 to
  * MH_HOST_LACKS - 1, and the result is NULL where all is well. */
-#define MH_HOST_LACKS 8
+#define MH_HOST_LACKS 10
 const char *mh_herd_lack(const struct mh_herd *herd, int lack);
 /* Logs what is new about those, and about what each group holds back. */
 void mh_herd_report_lacks(struct mh_herd *herd);

@@ -11,6 +11,7 @@ struct needs {
     bool swaps;
     bool reclaims;
     bool protects;
+    bool estimates; /* where it would measure page by page if it could */
 };
 
 static struct needs needs_of(const struct mh_model *model)
@@ -21,6 +22,7 @@ static struct needs needs_of(const struct mh_model *model)
         needs.swaps |= group->settings.reclaim == MH_RECLAIM_ON;
         needs.reclaims |= group->settings.reclaim != MH_RECLAIM_OFF;
         needs.protects |= group->settings.protect != MH_PROTECT_OFF;
+        needs.estimates |= group->settings.cold_source == MH_SOURCE_AUTO;
     }
     return needs;
 }
@@ -38,6 +40,10 @@ const char *mh_herd_lack(const struct mh_herd *herd, int lack)
     const struct mh_sampler *sampler = &herd->sampler;
     const struct mh_model *model = &sampler->model;
     struct needs needs = needs_of(model);
+    const char *idle_lack;
+    const char *lru_gen_lack;
+    mh_sample_choose_source(sampler, MH_SOURCE_IDLE, &idle_lack);
+    mh_sample_choose_source(sampler, MH_SOURCE_LRU_GEN, &lru_gen_lack);
     const struct {
         bool applies;
         const char *text;
@@ -47,18 +53,18 @@ const char *mh_herd_lack(const struct mh_herd *herd, int lack)
           "systemd.unified_cgroup_hierarchy=1, and without cgroup_disable=memory" },
         { needs.places && model->topology.count == 1,
           "this host has one NUMA node, so there is nothing to place: on a machine with several sockets, "
-          "turn "
-          "node interleaving off in the firmware and boot without numa=off" },
+          "turn node interleaving off in the firmware and boot without numa=off" },
         { needs.swaps && !model->memory.swap_total_bytes,
           "there is no swap, so only file pages are reclaimed: add zram or a swap file" },
-        { model->groups.count && sampler->idle_fd == -ENOENT,
-          "this kernel has no idle page tracking, so hot and cold memory are estimated and placement moves "
-          "all "
-          "resident pages: for exact figures use a kernel with CONFIG_IDLE_PAGE_TRACKING" },
-        { model->groups.count && sampler->idle_fd < 0 && sampler->idle_fd != -ENOENT,
-          "the idle page tracking bitmap cannot be opened, so hot and cold memory are estimated: run as "
-          "root, "
-          "with sysfs mounted writable" },
+        { needs.estimates && idle_lack && !lru_gen_lack && sampler->idle_fd == -ENOENT,
+          "this kernel has no idle page tracking, so hot and cold memory are measured by lru_gen and "
+          "placement "
+          "moves all resident pages: to move only hot ones use a kernel with CONFIG_IDLE_PAGE_TRACKING" },
+        { needs.estimates && idle_lack && (lru_gen_lack || sampler->idle_fd != -ENOENT), idle_lack },
+        { needs.estimates && idle_lack && lru_gen_lack, lru_gen_lack },
+        { needs.estimates && idle_lack && lru_gen_lack,
+          "with neither idle nor lru_gen, hot and cold memory are not measured: placement moves all resident "
+          "pages, reclaim probes, and protection is an estimate in memory.low" },
         { needs.reclaims && lacks_psi(model),
           "PSI is off, so reclaim brakes on refaults alone and max_pressure has no effect: boot with psi=1" },
         { sampler->lacks_numa_maps,

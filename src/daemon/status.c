@@ -23,6 +23,7 @@ static void add_group(const struct mh_model *model, const struct mh_group *group
     mh_json_set_text(object, "section", group->section);
     mh_json_set_bool(object, "dry_run", group->settings.dry_run);
     mh_figures_of_group(model, group, object);
+    mh_json_set_u64(object, "cold_age_usec", group->reclaim.cold_age_usec);
     mh_json_set_u64(object, "moved_bytes", group->moved_bytes);
     mh_json_set_u64(object, "reclaimed_bytes", group->reclaimed_bytes);
     mh_json_set_u64(object, "protected_bytes", protected_bytes(model, group));

@@ -7,6 +7,7 @@
 /* With the chunk that completes it, a step of small pages is one full call. */
 #define MOVE_STEP_BYTES (14 * MH_MIB)
 #define RECLAIM_STEP_BYTES (8 * MH_MIB)
+#define FIRST_TRIM_BYTES MH_MIB
 /* How far ahead of its rate a group may get. */
 #define BURST_SECONDS 0.25
 #define MOST_SHIPMENTS 8
@@ -99,6 +100,11 @@ static bool must_brake(const struct mh_herd *herd, const struct mh_action *actio
                                 distress.stall_usec);
 }
 
+static void pace_steps(struct mh_herd *herd, uint64_t bytes, uint64_t started_usec)
+{
+    herd->evict_step_bytes = mh_scale(bytes, mh_share(LONGEST_STEP_USEC, mh_now_usec() - started_usec + 1));
+}
+
 static void step_evict(struct mh_herd *herd, struct stream *stream, uint64_t bytes)
 {
     struct mh_parcel parcel = { 0 };
@@ -111,8 +117,7 @@ static void step_evict(struct mh_herd *herd, struct stream *stream, uint64_t byt
         uint64_t parcel_bytes = parcel.bytes;
         started_usec = mh_now_usec();
         mh_actor_evict(&herd->actor, &herd->sampler.model, stream->action, &parcel);
-        herd->evict_step_bytes =
-            mh_scale(parcel_bytes, mh_share(LONGEST_STEP_USEC, mh_now_usec() - started_usec + 1));
+        pace_steps(herd, parcel_bytes, started_usec);
     }
     MH_CLEAR(parcel.items);
 }
@@ -122,8 +127,12 @@ static void step_trim(struct mh_herd *herd, struct stream *stream, uint64_t byte
     struct mh_action *action = stream->action;
     uint64_t left_bytes = mh_excess(action->bytes, MH_MAX(action->asked_bytes, action->done_bytes));
     stream->is_over = !left_bytes || must_brake(herd, action);
-    if (!stream->is_over)
-        mh_actor_trim(&herd->actor, &herd->sampler.model, action, MH_MIN(bytes, left_bytes));
+    if (stream->is_over)
+        return;
+    bytes = MH_MIN(MH_MIN(bytes, left_bytes), MH_MAX(herd->evict_step_bytes, FIRST_TRIM_BYTES));
+    uint64_t started_usec = mh_now_usec();
+    mh_actor_trim(&herd->actor, &herd->sampler.model, action, bytes);
+    pace_steps(herd, bytes, started_usec);
 }
 
 /* Returns the bytes that it has reclaimed. */
@@ -134,7 +143,7 @@ static uint64_t step_reclaim(struct mh_herd *herd, struct stream *stream, uint64
     (action->kind == MH_ACTION_EVICT ? step_evict : step_trim)(herd, stream, bytes);
     uint64_t done_bytes = action->done_bytes - before_bytes;
     /* The swap cache was counted when it was paged out. */
-    if (action->memory_kind != MH_SWAP_BACKED_MEMORY)
+    if (action->kind != MH_ACTION_TRIM)
         action->group->reclaimed_bytes += done_bytes;
     if (done_bytes)
         action->group->changed_at_usec = herd->sampler.model.now_usec;
@@ -168,8 +177,7 @@ void mh_herd_stream(struct mh_herd *herd, struct mh_plan *plan, uint64_t deadlin
 {
     MH_ARRAY(struct stream) streams = { 0 };
     MH_EACH(action, plan->actions)
-        if (!action->dry_run && (action->kind == MH_ACTION_MOVE || action->kind == MH_ACTION_EVICT ||
-                                 action->kind == MH_ACTION_TRIM))
+        if (!action->dry_run && (action->kind == MH_ACTION_MOVE || mh_action_reclaims(action)))
             MH_PUSH(streams, (struct stream){ .action = action });
 
     /* When time or the budget runs out, the next cycle goes on with those whose turn it was. */

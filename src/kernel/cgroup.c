@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <sys/xattr.h>
+#include <unistd.h>
 
 #define ATTRIBUTE "trusted.memherd"
 
@@ -61,6 +62,7 @@ int mh_cgroupfs_open(const struct mh_root *root, struct mh_cgroupfs *fs)
         free(found.mount);
         return r;
     }
+    found.is_whole = faccessat(found.fd, "cgroup.type", F_OK, 0) < 0;
     *fs = found;
     return 0;
 }

@@ -18,13 +18,6 @@ int mh_host_write_balancing(const struct mh_root *root, uint64_t mode)
     return mh_write_text(root->fd, BALANCING_PATH, "%" PRIu64, mode);
 }
 
-bool mh_host_has_mglru(const struct mh_root *root)
-{
-    MH_AUTO(mh_freep) char *text = NULL;
-    mh_read_text(root->fd, "sys/kernel/mm/lru_gen/enabled", &text);
-    return text && (strtoul(text, NULL, 16) & 1);
-}
-
 void mh_host_read_isolated(const struct mh_root *root, struct mh_idset *cpus)
 {
     if (mh_read_idset(root->fd, "sys/devices/system/cpu/isolated", cpus) < 0)

@@ -25,18 +25,23 @@ int mh_memcg_read_processes(int fd, struct mh_pids *pids)
 
 void mh_memcg_parse_counters(const char *memory_stat, struct mh_memory_counters *counters)
 {
-    uint64_t refault_pages = mh_key_or_zero(memory_stat, "workingset_refault") +
-                             mh_key_or_zero(memory_stat, "workingset_refault_anon") +
-                             mh_key_or_zero(memory_stat, "workingset_refault_file");
+    uint64_t file_refault_pages = mh_key_or_zero(memory_stat, "workingset_refault") +
+                                  mh_key_or_zero(memory_stat, "workingset_refault_file");
     *counters = (struct mh_memory_counters){
         .anon_bytes = mh_key_or_zero(memory_stat, "anon"),
         .file_bytes = mh_key_or_zero(memory_stat, "file"),
         .mapped_file_bytes = mh_key_or_zero(memory_stat, "file_mapped"),
         .shmem_bytes = mh_key_or_zero(memory_stat, "shmem"),
+        .locked_bytes = mh_key_or_zero(memory_stat, "unevictable"),
         .active_file_bytes = mh_key_or_zero(memory_stat, "active_file"),
+        .inactive_file_bytes = mh_key_or_zero(memory_stat, "inactive_file"),
+        .inactive_anon_bytes = mh_key_or_zero(memory_stat, "inactive_anon"),
         .swap_cache_bytes = mh_key_or_zero(memory_stat, "swapcached"),
-        .refault_bytes = refault_pages * mh_page_bytes(),
-        .scanned_pages = mh_key_or_zero(memory_stat, "pgscan"),
+        .refault_bytes =
+            (file_refault_pages + mh_key_or_zero(memory_stat, "workingset_refault_anon")) * mh_page_bytes(),
+        .file_refault_bytes = file_refault_pages * mh_page_bytes(),
+        .scanned_bytes = mh_key_or_zero(memory_stat, "pgscan") * mh_page_bytes(),
+        .sorted_bytes = mh_key_or_zero(memory_stat, "pgrefill") * mh_page_bytes(),
     };
 }
 
@@ -152,6 +157,8 @@ int mh_memcg_reclaim(int fd, uint64_t bytes, enum mh_memory_kind kind)
         [MH_SWAP_BACKED_MEMORY] = " swappiness=200",
     };
     int r = mh_write_text(fd, "memory.reclaim", "%" PRIu64 "%s", bytes, options[kind]);
+    if (r == -EINVAL && kind != MH_ANY_MEMORY)
+        return -EOPNOTSUPP;
     /* These two come after partial progress. */
     return r == -EAGAIN || r == -EINTR ? 0 : r;
 }

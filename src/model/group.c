@@ -1,6 +1,17 @@
 #include "memherd/model/group.h"
+#include "memherd/base/generations.h"
 
 #include <math.h>
+
+const uint64_t mh_age_seconds[MH_AGES] = { 0, 5, 15, 30, 60, 120, 300, 900, 3600, 21600 };
+
+int mh_age_bucket(uint64_t unused_usec)
+{
+    int bucket = MH_AGES - 1;
+    while (unused_usec < mh_age_seconds[bucket] * MH_SEC)
+        bucket--;
+    return bucket;
+}
 
 static int compare_pid_to_process(const void *key, const void *item)
 {
@@ -28,15 +39,23 @@ double mh_group_locality(const struct mh_group *group, const struct mh_topology 
     return hot_bytes > 0 ? local_bytes / hot_bytes : NAN;
 }
 
+bool mh_group_knows_pages(const struct mh_group *group)
+{
+    return group->is_measured && group->source == MH_SOURCE_IDLE;
+}
+
+bool mh_group_knows_cold(const struct mh_group *group)
+{
+    return group->is_measured && (group->source == MH_SOURCE_LRU_GEN
+                                      ? mh_walks_span(group->watched_usec, group->settings.cold_after_usec)
+                                      : group->watched_usec >= group->settings.cold_after_usec);
+}
+
 const char *mh_source_obstacle(const struct mh_group *group)
 {
     if (!group->has_counters)
         return "the memory controller is off for it: add +memory to its parent's cgroup.subtree_control";
-    if (group->source != MH_SOURCE_AUTO)
-        return NULL;
-    return group->settings.cold_source == MH_SOURCE_IDLE
-               ? "there is no idle page tracking: set cold_source = auto"
-               : "this version has no lru_gen source: set cold_source = auto";
+    return group->source == MH_SOURCE_AUTO ? group->source_lack : NULL;
 }
 
 const char *mh_source_name(enum mh_cold_source source)

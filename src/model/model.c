@@ -40,3 +40,11 @@ void mh_model_spend_spare(struct mh_model *model, int cgroup, uint64_t bytes)
     for (; cgroup >= 0; cgroup = model->cgroups.items[cgroup].parent)
         model->cgroups.items[cgroup].spare_bytes = mh_excess(model->cgroups.items[cgroup].spare_bytes, bytes);
 }
+
+int mh_model_subtree_end(const struct mh_model *model, const struct mh_group *group)
+{
+    int end = group->cgroup + 1;
+    while (end < (int)model->cgroups.count && model->cgroups.items[end].parent >= group->cgroup)
+        end++;
+    return end;
+}

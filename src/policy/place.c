@@ -1,6 +1,7 @@
 /* Runs the stages of placement, and plans the moves. */
 #include "place.h"
 #include "backoff.h"
+#include "reclaim.h"
 
 #include <inttypes.h>
 
@@ -58,17 +59,22 @@ static void plan_move(const struct mh_model *model, struct mh_group *group, stru
         group->holding[MH_DUTY_PLACE] = "the node that a job runs on has no room for its hot memory";
     if (!is_worth_it || model->now_usec < placement->move.next_at_usec)
         return;
+    if (mh_reclaim_goes_first(model, group)) {
+        group->holding[MH_DUTY_PLACE] = "its cold pages would move too, so they are reclaimed first";
+        return;
+    }
 
     struct mh_action action = {
         .kind = MH_ACTION_MOVE,
         .group = group,
         .set = set,
         .expected_bytes = bytes,
-        .moves_all = !group->is_measured || (fresh_count >= ENOUGH_SAMPLES &&
-                                             mh_share(fresh_count, misplaced_count) >= ALL_HOT_SHARE),
+        .moves_all =
+            !mh_group_knows_pages(group) ||
+            (fresh_count >= ENOUGH_SAMPLES && mh_share(fresh_count, misplaced_count) >= ALL_HOT_SHARE),
     };
     mh_plan_add(plan, &action, "%s misplaced_pct=%.1f hot_bytes=%" PRIu64,
-                group->is_measured ? "hot_memory_is_remote" : "memory_is_remote",
+                mh_group_knows_pages(group) ? "hot_memory_is_remote" : "memory_is_remote",
                 100 * mh_share(bytes, hot_bytes), hot_bytes);
 }
 

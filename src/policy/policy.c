@@ -20,6 +20,6 @@ void mh_policy_review(struct mh_model *model, const struct mh_action *action)
 {
     if (action->kind == MH_ACTION_MOVE || action->kind == MH_ACTION_TRACE)
         mh_place_review(model, action);
-    else if (action->kind == MH_ACTION_EVICT || action->kind == MH_ACTION_TRIM)
+    else if (mh_action_reclaims(action))
         mh_reclaim_review(model, action);
 }

@@ -7,6 +7,7 @@
 #define MARGIN_SHARE 0.1
 /* Pages that refault are soon resident and counted, so they add at most this share. */
 #define REFAULT_SHARE 0.1
+#define CACHE_AGES 32
 /* Protection equal to a limit leaves the kernel nothing to reclaim, and it kills instead. */
 #define LIMIT_SHARE 0.9
 #define CLAIM_STEP_BYTES (256 * MH_MIB)
@@ -21,8 +22,20 @@ static const char *obstacle(const struct mh_group *group)
 {
     if (mh_source_obstacle(group))
         return mh_source_obstacle(group);
-    return group->source == MH_SOURCE_IDLE && !group->is_measured ? "its working set is not measured yet"
-                                                                  : NULL;
+    return group->source != MH_SOURCE_PRESSURE && !group->is_measured ? "its working set is not measured yet"
+                                                                      : NULL;
+}
+
+/* Use of unmapped cache and tmpfs leaves no trace until it has to be read back. It then counts, for long. */
+static void follow_cache(struct mh_group *group, double ages)
+{
+    const struct mh_memory_counters *counters = &group->counters;
+    uint64_t tmpfs_bytes = mh_unmapped_shmem(counters);
+    uint64_t new_bytes =
+        group->new_file_refault_bytes +
+        MH_MIN(mh_excess(group->new_refault_bytes, group->new_file_refault_bytes), tmpfs_bytes);
+    double bytes = group->protect.cache_bytes * exp(-ages / CACHE_AGES) + (double)new_bytes;
+    group->protect.cache_bytes = MH_MIN(bytes, (double)(mh_unmapped_cache(counters) + tmpfs_bytes));
 }
 
 /* The recent peak of the working set. It rises at once, and falls slowly and only in peace. */
@@ -31,6 +44,7 @@ static void follow_peak(const struct mh_model *model, struct mh_group *group)
     struct mh_protect_state *state = &group->protect;
     double ages = mh_share(group->elapsed_usec, group->settings.cold_after_usec);
     state->refault_bytes = state->refault_bytes * exp(-ages) + (double)group->new_refault_bytes;
+    follow_cache(group, ages);
     uint64_t bytes = mh_working_set_bytes(group);
     bytes += MH_MIN((uint64_t)state->refault_bytes, mh_scale(bytes, REFAULT_SHARE));
 

@@ -1,14 +1,52 @@
 #pragma once
 #include "memherd/model/plan.h"
 
+/* Less than this is not worth an action. */
+#define MH_LEAST_RECLAIM_BYTES MH_MIB
+
 /* `room_wanted_bytes` is by node, and is used up. */
 void mh_reclaim_decide(struct mh_model *model, struct mh_plan *plan, uint64_t *room_wanted_bytes);
 void mh_reclaim_review(const struct mh_model *model, const struct mh_action *action);
 
 /* What the group could give up on a node, in time, to make room there. */
 uint64_t mh_reclaimable_on(const struct mh_model *model, const struct mh_group *group, int node);
+/* Whether moves should wait, as they cannot tell cold pages from hot and many are about to be evicted. */
+bool mh_reclaim_goes_first(const struct mh_model *model, const struct mh_group *group);
+
+/* What its rate allows the group in one cycle. */
+uint64_t mh_reclaim_cycle_bytes(const struct mh_model *model, const struct mh_group *group);
+/* Whether so much is worth a pass over the group's memory. */
+bool mh_reclaim_is_worth_it(const struct mh_group *group, uint64_t bytes);
+
+/* swap.c */
+uint64_t mh_swap_room(const struct mh_model *model);
+/* Why the group's anonymous memory cannot go, or NULL. */
+const char *mh_swap_obstacle(const struct mh_model *model, const struct mh_group *group);
+bool mh_may_swap(const struct mh_model *model, const struct mh_group *group);
+/* The part of a usage that is unused and has somewhere to go. */
+uint64_t mh_evictable_bytes(const struct mh_model *model, const struct mh_group *group,
+                            const struct mh_usage *usage);
+/* Returns whether it has planned to free the group's swap cache. */
+bool mh_plan_swap_cache(const struct mh_model *model, struct mh_group *group, struct mh_plan *plan);
+void mh_swap_review(const struct mh_model *model, const struct mh_action *action);
+
+/* The three ways to take memory. `bounds` is an action with the limits that the group's step must keep to.
+ * Unless `is_wanted`, memory is taken only to make room. */
+
+/* evict.c: pages that idle tracking has watched one by one. */
+void mh_plan_eviction(const struct mh_model *model, struct mh_action bounds, uint64_t *room_wanted_bytes,
+                      bool is_wanted, struct mh_plan *plan);
+/* retire.c: the oldest of MGLRU's generations. */
+void mh_plan_retirement(const struct mh_model *model, struct mh_action bounds, uint64_t *room_wanted_bytes,
+                        bool is_wanted, struct mh_plan *plan);
+/* probe.c: memory whose use cannot be seen. Returns whether it has planned a step. */
+bool mh_plan_probe(const struct mh_model *model, struct mh_action bounds, struct mh_plan *plan);
+void mh_probe_review(const struct mh_action *action);
 
 /* brake.c: reads the group's refaults and stalls, and holds reclaim or lengthens its cold age. */
 void mh_brake_update(const struct mh_model *model, struct mh_group *group);
+void mh_brake_review(const struct mh_model *model, const struct mh_action *action);
+/* What may refault in a minute. */
+uint64_t mh_refault_allowance(const struct mh_group *group);
 /* The memory that the group would miss. */
 uint64_t mh_working_set_bytes(const struct mh_group *group);

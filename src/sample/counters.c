@@ -109,21 +109,12 @@ static void subtract_subtree(const struct mh_sampler *sampler, int fd, struct re
     from->cpu_usec = mh_excess(from->cpu_usec, part.cpu_usec);
 }
 
-/* The index after the last descendant of the group's cgroup. */
-static int subtree_end(const struct mh_model *model, const struct mh_group *group)
-{
-    int end = group->cgroup + 1;
-    while (end < (int)model->cgroups.count && model->cgroups.items[end].parent >= group->cgroup)
-        end++;
-    return end;
-}
-
 static void read_own_part(const struct mh_sampler *sampler, const struct mh_group *group, int fd,
                           struct reading *reading)
 {
     const struct mh_model *model = &sampler->model;
     read_subtree(sampler, fd, reading);
-    for (int index = group->cgroup + 1, end = subtree_end(model, group); index < end; index++) {
+    for (int index = group->cgroup + 1, end = mh_model_subtree_end(model, group); index < end; index++) {
         const struct mh_cgroup *cgroup = &model->cgroups.items[index];
         if (cgroup->group != group && model->cgroups.items[cgroup->parent].group == group) {
             MH_AUTO(mh_close_fd) int child_fd = open_cgroup(sampler, cgroup);
@@ -136,8 +127,8 @@ static void read_own_part(const struct mh_sampler *sampler, const struct mh_grou
 static bool was_aged(const struct mh_sampler *sampler, const struct mh_group *group,
                      const struct reading *reading)
 {
-    return sampler->has_mglru && group->has_counters &&
-           reading->counters.scanned_pages > group->counters.scanned_pages;
+    return sampler->model.has_mglru && group->has_counters &&
+           reading->counters.scanned_bytes > group->counters.scanned_bytes;
 }
 
 static void read_members(struct mh_sampler *sampler, struct mh_group *group, struct mh_sightings *sightings)
@@ -145,7 +136,7 @@ static void read_members(struct mh_sampler *sampler, struct mh_group *group, str
     struct mh_model *model = &sampler->model;
     struct mh_pids pids = { 0 };
     group->tracker->cgroup_ids.count = 0;
-    for (int index = group->cgroup, end = subtree_end(model, group); index < end; index++) {
+    for (int index = group->cgroup, end = mh_model_subtree_end(model, group); index < end; index++) {
         struct mh_cgroup *cgroup = &model->cgroups.items[index];
         if (cgroup->group != group)
             continue;
@@ -156,10 +147,10 @@ static void read_members(struct mh_sampler *sampler, struct mh_group *group, str
         MH_EACH(pid, pids.list)
             MH_PUSH(sightings->list, (struct mh_sighting){ .pid = *pid, .cgroup = index });
 
-        struct mh_memory_counters counters = group->counters;
-        if (cgroup->is_leaf && group->settings.reclaim != MH_RECLAIM_OFF &&
-            (index == group->cgroup || mh_memcg_read_counters(fd, &counters) == 0))
-            cgroup->cache_bytes = mh_unmapped_cache(&counters);
+        if (cgroup->is_leaf && index == group->cgroup)
+            cgroup->counters = group->counters;
+        else if (cgroup->is_leaf && group->settings.reclaim != MH_RECLAIM_OFF)
+            mh_memcg_read_counters(fd, &cgroup->counters);
     }
     MH_SORT(group->tracker->cgroup_ids, mh_compare_u64);
     MH_CLEAR(pids.list);
@@ -182,6 +173,10 @@ double mh_counters_read_group(struct mh_sampler *sampler, struct mh_group *group
     group->read_at_usec = model->now_usec;
     group->new_refault_bytes =
         group->has_counters ? mh_excess(reading.counters.refault_bytes, group->counters.refault_bytes) : 0;
+    group->new_file_refault_bytes = group->has_counters ? mh_excess(reading.counters.file_refault_bytes,
+                                                                    group->counters.file_refault_bytes)
+                                                        : 0;
+    group->new_near_miss_bytes = 0;
     group->new_stall_usec = group->has_stall ? mh_excess(stall_usec, group->stall_usec) : 0;
     if (was_aged(sampler, group, &reading))
         tracker->blind_at_usec = model->now_usec;

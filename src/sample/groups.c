@@ -32,8 +32,10 @@ static void free_group(struct mh_group *group)
 
 static void forget_cgroups(struct mh_model *model)
 {
-    MH_EACH(cgroup, model->cgroups)
+    MH_EACH(cgroup, model->cgroups) {
         free(cgroup->path);
+        free(cgroup->generations);
+    }
     MH_CLEAR(model->cgroups);
     mh_model_forget_masks(model);
 }
@@ -56,16 +58,6 @@ static int compare_groups(const void *a, const void *b)
     return compare_id_to_group(&(*(struct mh_group *const *)a)->id, b);
 }
 
-static enum mh_cold_source usable_source(const struct mh_sampler *sampler, enum mh_cold_source wanted)
-{
-    bool has_idle = sampler->idle_fd >= 0;
-    if (wanted == MH_SOURCE_AUTO)
-        return has_idle ? MH_SOURCE_IDLE : MH_SOURCE_PRESSURE;
-    if (wanted == MH_SOURCE_PRESSURE || (wanted == MH_SOURCE_IDLE && has_idle))
-        return wanted;
-    return MH_SOURCE_AUTO;
-}
-
 /* The group that this cgroup had in the last cycle, or a new one. */
 static struct mh_group *take_group(struct mh_sampler *sampler, const char *path, uint64_t id,
                                    const struct mh_choice *choice)
@@ -85,7 +77,15 @@ static struct mh_group *take_group(struct mh_sampler *sampler, const char *path,
     if (group->settings.cold_after_usec != choice->settings->cold_after_usec)
         group->reclaim.cold_age_usec = choice->settings->cold_after_usec;
     group->settings = *choice->settings;
-    group->source = usable_source(sampler, group->settings.cold_source);
+    enum mh_cold_source source =
+        mh_sample_choose_source(sampler, group->settings.cold_source, &group->source_lack);
+    /* One source's watch is no evidence for another, and spoils the idle flags. */
+    if (known && source != group->source) {
+        group->watched_usec = group->aged_at_usec = group->tracker->sampled_at_usec = 0;
+        group->tracker->walk_count = 0;
+        group->tracker->blind_at_usec = model->now_usec;
+    }
+    group->source = source;
     group->cgroup = (int)model->cgroups.count;
     return group;
 }

@@ -1,5 +1,6 @@
 /* Decides which groups are surveyed and sampled in a cycle. */
 #include "memory.h"
+#include "generations.h"
 #include "memherd/base/clock.h"
 #include "sets.h"
 #include "tally.h"
@@ -67,7 +68,8 @@ static bool is_due(const struct mh_model *model, const struct mh_group *group)
     uint64_t since_usec = model->now_usec - group->tracker->sampled_at_usec;
     /* After a change it takes one reading to mark the new pages, and one to see them used. */
     bool has_changed = group->tracker->sampled_before_usec < group->changed_at_usec;
-    bool comes_of_age = group->watched_usec < group->settings.cold_after_usec &&
+    bool comes_of_age = group->source == MH_SOURCE_IDLE &&
+                        group->watched_usec < group->settings.cold_after_usec &&
                         group->watched_usec + since_usec >= group->settings.cold_after_usec;
     return has_changed || comes_of_age || since_usec + interval_usec / 2 >= pause_usec;
 }
@@ -82,6 +84,7 @@ bool mh_sample_memory(struct mh_sampler *sampler, uint64_t cpu_deadline_usec)
 {
     struct mh_model *model = &sampler->model;
     size_t count = model->groups.count;
+    bool is_whole = mh_generations_sample(sampler, cpu_deadline_usec);
     size_t turn = 0;
     for (; turn < count && (turn == 0 || mh_cpu_usec() < cpu_deadline_usec); turn++) {
         struct mh_group *group = model->groups.items[(sampler->next_group + turn) % count];
@@ -103,5 +106,5 @@ bool mh_sample_memory(struct mh_sampler *sampler, uint64_t cpu_deadline_usec)
         MH_EACH(set, group->sets)
             mh_trace_collect(model, set);
     }
-    return turn == count;
+    return is_whole && turn == count;
 }

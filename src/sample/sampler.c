@@ -3,13 +3,22 @@
 #include "groups.h"
 #include "memherd/base/clock.h"
 #include "memherd/kernel/host.h"
+#include "memherd/kernel/lru_gen.h"
 #include "memherd/kernel/meminfo.h"
 #include "memherd/kernel/page_idle.h"
 #include "memherd/kernel/pagemap.h"
 #include "memherd/kernel/topology.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+
+static void check_lru_gen(struct mh_sampler *sampler)
+{
+    sampler->lru_gen_error = mh_lru_gen_check(sampler->root);
+    if (!sampler->lru_gen_error && !(sampler->fs && sampler->fs->is_whole))
+        sampler->lru_gen_error = -EXDEV;
+}
 
 void mh_sampler_open(struct mh_sampler *sampler, const struct mh_root *root, const struct mh_cgroupfs *fs)
 {
@@ -21,6 +30,7 @@ void mh_sampler_open(struct mh_sampler *sampler, const struct mh_root *root, con
         .model.recursive_protection = fs && fs->recursive_protection,
     };
     mh_kpage_open(root, &sampler->kpage);
+    check_lru_gen(sampler);
 }
 
 void mh_sampler_close(struct mh_sampler *sampler)
@@ -127,6 +137,7 @@ int mh_sample_host(struct mh_sampler *sampler, char **error)
     uint64_t balancing = 0;
     mh_host_read_balancing(sampler->root, &balancing);
     model->kernel_balancing = balancing & MH_BALANCING_NORMAL;
-    sampler->has_mglru = mh_host_has_mglru(sampler->root);
+    model->has_mglru = mh_lru_gen_is_on(sampler->root);
+    check_lru_gen(sampler);
     return 0;
 }

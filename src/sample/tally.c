@@ -7,9 +7,10 @@ static void count_for_group(struct mh_group *group, const struct mh_sample *samp
     struct mh_usage *usage = &group->nodes[sample->node];
     if (sample->is_foreign || !group->has_counters)
         usage->resident_bytes += bytes;
-    if (!group->is_measured)
+    if (!mh_group_knows_pages(group))
         return;
 
+    group->age_bytes[mh_age_bucket(sample->unused_usec)] += bytes;
     if (mh_sample_is_hot(sample, group->settings.cold_after_usec))
         usage->hot_bytes += bytes;
     else if (sample->unused_usec >= group->settings.cold_after_usec)
@@ -19,11 +20,14 @@ static void count_for_group(struct mh_group *group, const struct mh_sample *samp
         group->working_bytes += sample->is_foreign ? 0 : bytes;
     else if (sample->map_count == 1 && !sample->is_locked && (sample->is_anonymous || !sample->is_foreign))
         *(sample->is_swap_backed ? &usage->unused_anon_bytes : &usage->unused_file_bytes) += bytes;
+    else if (sample->is_swap_backed && !sample->is_locked && !sample->is_foreign &&
+             sample->unused_usec >= group->reclaim.cold_age_usec)
+        group->shared_cold_bytes += bytes;
 }
 
 static void count_for_set(const struct mh_group *group, const struct mh_sample *sample, struct mh_set *set)
 {
-    bool is_hot = !group->is_measured || mh_sample_is_hot(sample, group->settings.cold_after_usec);
+    bool is_hot = !mh_group_knows_pages(group) || mh_sample_is_hot(sample, group->settings.cold_after_usec);
     /* The middle of a folio decides which range it is in. */
     struct mh_page_id at = sample->at;
     at.page = at.page - sample->frame % sample->folio_pages + sample->folio_pages / 2;
@@ -80,8 +84,14 @@ void mh_tally(const struct mh_model *model, struct mh_group *group)
 {
     memset(group->nodes, 0, (size_t)model->topology.count * sizeof(*group->nodes));
     group->total = (struct mh_usage){ 0 };
-    group->working_bytes = 0;
-    group->is_measured = group->source == MH_SOURCE_IDLE && group->watched_usec;
+    group->shared_cold_bytes = 0;
+    group->is_measured = group->watched_usec > 0;
+    if (group->source != MH_SOURCE_LRU_GEN) {
+        group->working_bytes = 0;
+        memset(group->age_bytes, 0, sizeof(group->age_bytes));
+    } else if (group->is_measured) {
+        memcpy(group->nodes, group->tracker->census, (size_t)model->topology.count * sizeof(*group->nodes));
+    }
     count_samples(model, group);
 
     for (int node = 0; node < model->topology.count; node++) {

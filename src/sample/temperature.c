@@ -8,6 +8,8 @@
 #define VIEWS_A_PASS 4
 /* Reading this many entries that are not wanted costs about as much as another call. */
 #define READ_AHEAD_PAGES 256
+/* A page that is used after this share of the cold age was nearly evicted. */
+#define NEAR_MISS_SHARE 0.7
 
 struct pagemap_cache {
     const struct mh_process *process;
@@ -158,8 +160,8 @@ static void list_heads(struct mh_sample *const *samples, size_t count, uint64_t 
     }
 }
 
-static int read_use(const struct mh_sampler *sampler, struct mh_sample **by_frame, size_t count,
-                    uint64_t trusted_usec)
+static int read_use(const struct mh_sampler *sampler, struct mh_group *group, struct mh_sample **by_frame,
+                    size_t count, uint64_t trusted_usec)
 {
     MH_AUTO(mh_freep) struct mh_sample **chosen = MH_NEW(struct mh_sample *, count);
     MH_AUTO(mh_freep) uint64_t *heads = MH_NEW(uint64_t, count);
@@ -173,6 +175,8 @@ static int read_use(const struct mh_sampler *sampler, struct mh_sample **by_fram
     if (r < 0)
         return r;
     for (size_t i = 0; i < chosen_count; i++) {
+        if (!idle[i] && chosen[i]->unused_usec >= mh_scale(group->reclaim.cold_age_usec, NEAR_MISS_SHARE))
+            group->new_near_miss_bytes += sampler->model.page_bytes << group->tracker->stride_bits;
         chosen[i]->unused_usec = idle[i] ? chosen[i]->unused_usec + trusted_usec : 0;
         chosen[i]->was_used |= !idle[i];
         chosen[i]->is_marked = idle[i];
@@ -212,10 +216,10 @@ void mh_temperature_read(struct mh_sampler *sampler, struct mh_group *group)
     uint64_t trusted_usec = MH_MIN(elapsed_usec, group->settings.cold_after_usec * 3 / 4);
     if (tracker->blind_at_usec > tracker->sampled_at_usec)
         trusted_usec = 0;
-    if (group->source == MH_SOURCE_IDLE && read_use(sampler, by_frame, count, trusted_usec) == 0)
-        group->watched_usec += elapsed_usec;
-    else
-        group->watched_usec = 0;
+    if (group->source == MH_SOURCE_IDLE)
+        group->watched_usec = read_use(sampler, group, by_frame, count, trusted_usec) == 0
+                                  ? group->watched_usec + elapsed_usec
+                                  : 0;
     tracker->sampled_before_usec = tracker->sampled_at_usec;
     tracker->sampled_at_usec = now_usec;
     tracker->pass_count++;

@@ -16,6 +16,7 @@ void mh_tracker_free(struct mh_tracker *tracker)
 {
     MH_CLEAR(tracker->cgroup_ids);
     free(tracker->charged_bytes);
+    free(tracker->census);
     MH_CLEAR(tracker->views);
     MH_CLEAR(tracker->regions);
     MH_CLEAR(tracker->samples);

@@ -57,6 +57,12 @@ struct mh_tracker {
     unsigned pass_count;
     uint64_t blind_at_usec; /* idle flags set before then may hide a use */
 
+    /* The lru_gen source's. */
+    unsigned walk_count;
+    uint64_t first_aged_at_usec;
+    uint64_t census_bytes;   /* what was resident at the last reading of the generations */
+    struct mh_usage *census; /* by node, from that reading */
+
     void *chunks; /* what is watched page by page */
     uint64_t looked_at_usec;
     uint64_t forgot_at_usec;

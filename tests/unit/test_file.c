@@ -145,16 +145,6 @@ static void test_compressed_memory_is_counted_once(void **state)
     assert_int_equal(mh_host_compressed_bytes(&tree->root), 1000 * mh_page_bytes());
 }
 
-static void test_mglru_is_on_only_with_its_main_switch(void **state)
-{
-    struct tree *tree = *state;
-    assert_false(mh_host_has_mglru(&tree->root));
-    tree_write(tree, "sys/kernel/mm/lru_gen/enabled", "0x0006\n");
-    assert_false(mh_host_has_mglru(&tree->root));
-    tree_write(tree, "sys/kernel/mm/lru_gen/enabled", "0x0007\n");
-    assert_true(mh_host_has_mglru(&tree->root));
-}
-
 static void test_balancing_mode_keeps_all_its_bits(void **state)
 {
     struct tree *tree = *state;
@@ -214,7 +204,6 @@ int main(void)
         TREE_TEST(test_clean_inactive_and_half_of_unmapped_active_cache_is_spare),
         TREE_TEST(test_host_stands_in_for_node_zero_alone),
         TREE_TEST(test_compressed_memory_is_counted_once),
-        TREE_TEST(test_mglru_is_on_only_with_its_main_switch),
         TREE_TEST(test_balancing_mode_keeps_all_its_bits),
         TREE_TEST(test_boot_id_and_isolated_cpus_are_empty_when_unknown),
         TREE_TEST(test_idle_time_goes_by_cpu_number_and_includes_iowait),

@@ -47,7 +47,8 @@ static void test_counters_are_not_confused_with_longer_keys(void **state)
     tree_write(tree, "memory.stat",
                "anon_thp 91\ninactive_file 92\nfile_dirty 93\nshmem_thp 94\npgscan_kswapd 95\n"
                "file_mapped 3\nactive_file 5\nanon 1\nfile 2\nshmem 4\nswapcached 6\n"
-               "workingset_refault_anon 10\nworkingset_refault_file 20\npgscan 7\n");
+               "workingset_refault_anon 10\nworkingset_refault_file 20\npgscan 7\n"
+               "pgrefill 11\ninactive_anon 12\nunevictable 13\n");
     tree_write(tree, "memory.current", "8589934592\n");
     tree_write(tree, "memory.swap.current", "8\n");
     const struct mh_memory_counters expected = {
@@ -60,7 +61,12 @@ static void test_counters_are_not_confused_with_longer_keys(void **state)
         .swap_cache_bytes = 6,
         .swapped_bytes = 8,
         .refault_bytes = 30 * mh_page_bytes(),
-        .scanned_pages = 7,
+        .file_refault_bytes = 20 * mh_page_bytes(),
+        .scanned_bytes = 7 * mh_page_bytes(),
+        .sorted_bytes = 11 * mh_page_bytes(),
+        .inactive_file_bytes = 92,
+        .inactive_anon_bytes = 12,
+        .locked_bytes = 13,
     };
     struct mh_memory_counters counters;
     assert_int_equal(mh_memcg_read_counters(tree->root.fd, &counters), 0);
@@ -194,7 +200,7 @@ static void test_captured_counters_are_read_from_old_and_new_kernels(void **stat
         assert_int_equal(counters.anon_bytes, cases[i].anon_bytes);
         assert_int_equal(counters.file_bytes, cases[i].file_bytes);
         assert_int_equal(counters.refault_bytes, cases[i].refault_pages * mh_page_bytes());
-        assert_int_equal(counters.scanned_pages, cases[i].scanned_pages);
+        assert_int_equal(counters.scanned_bytes, cases[i].scanned_pages * mh_page_bytes());
         assert_int_equal(mh_memcg_read_stall(fd, &stall_usec), 0);
         assert_int_equal(stall_usec, cases[i].stall_usec);
     }

@@ -20,6 +20,8 @@ static const char usage[] =
     "  --run PAGES         scatter the hot share in runs this long (default 1; 2M with --huge)\n"
     "  --huge              transparent huge pages (default: small pages only)\n"
     "  --file PATH         map this file, which is overwritten, and removed at exit\n"
+    "  --unmapped          use read() on that file, and not the mapping\n"
+    "  --locked            lock the memory\n"
     "  --start WHERE       a node's number; \"interleave\" over all nodes, by small or huge page;\n"
     "                      or \"blocks\", one equal consecutive part on each node.\n"
     "                      No memory policy or affinity stays behind\n"
@@ -65,6 +67,8 @@ static const struct option known[] = {
     { "run", required_argument, NULL, 'r' },
     { "huge", no_argument, NULL, 'H' },
     { "file", required_argument, NULL, 'f' },
+    { "unmapped", no_argument, NULL, 'u' },
+    { "locked", no_argument, NULL, 'L' },
     { "start", required_argument, NULL, 'n' },
     { "greedy", required_argument, NULL, 'g' },
     { "threads", required_argument, NULL, 't' },
@@ -143,6 +147,12 @@ static void set_option(struct options *options, int key, const char *name, const
     case 'f':
         options->file = text;
         break;
+    case 'u':
+        options->unmapped = options->read_only = true;
+        break;
+    case 'L':
+        options->locked = true;
+        break;
     case 'n':
         parse_start(options, text);
         break;
@@ -203,6 +213,8 @@ static void complete(struct options *options)
         errx(2, "--size is not a whole number of runs of %lu pages", (unsigned long)options->run_pages);
     if (options->busy_threads > options->threads)
         errx(2, "--busy is more than --threads");
+    if (options->unmapped && (!options->file || options->sweep_usec || options->processes > 1))
+        errx(2, "--unmapped needs --file, and goes with neither --sweep nor --processes");
     if (options->swap_at_usec && !options->slices)
         errx(2, "--swap-at needs --slices");
     if (options->greedy_bytes_per_sec && (options->file || options->sweep_usec))

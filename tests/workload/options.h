@@ -21,6 +21,8 @@ struct options {
     bool slices;
     bool read_only;
     bool huge;
+    bool locked;
+    bool unmapped;
     const char *file;
     enum start start;
     unsigned start_node;

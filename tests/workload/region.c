@@ -41,6 +41,11 @@ struct region region_map(const struct options *options)
         err(1, "cannot map %" PRIu64 " bytes", bytes);
     if (madvise(region.base, bytes, options->huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE) < 0 && options->huge)
         err(1, "cannot have huge pages");
+    if (options->locked && mlock2(region.base, bytes, MLOCK_ONFAULT) < 0)
+        err(1, "cannot lock the memory");
+    /* Reading ahead would bring cold pages back with the hot ones. */
+    if (options->unmapped)
+        posix_fadvise(region.fd, 0, 0, POSIX_FADV_RANDOM);
     return region;
 }
 
@@ -66,8 +71,15 @@ static void fill_file(const struct region *region, uint64_t first, uint64_t page
         done += (uint64_t)written;
     }
     free(buffer);
-    for (uint64_t number = first; number < first + pages; number++)
+    for (uint64_t number = first; number < first + pages && !region->options->unmapped; number++)
         page_read(region_page(region, number), 0);
+}
+
+void region_read_unmapped(const struct region *region, uint64_t number)
+{
+    uint64_t word;
+    if (pread(region->fd, &word, sizeof(word), (off_t)(number * region->page_bytes)) < 0)
+        err(1, "cannot read %s", region->options->file);
 }
 
 void region_fill(struct region *region, uint64_t end_bytes)

@@ -19,6 +19,8 @@ struct region region_map(const struct options *options);
 /* Fills and places the memory from where the last call ended up to at least `end_bytes`. */
 void region_fill(struct region *region, uint64_t end_bytes);
 
+void region_read_unmapped(const struct region *region, uint64_t number);
+
 /* Says whether every filled page is intact and all `writes` arrived. Explains on stderr if not. */
 bool region_verify(const struct region *region, uint64_t writes);
 

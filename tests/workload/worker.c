@@ -131,8 +131,11 @@ static double visit_batch(struct worker *worker)
         worker->tally->hot_refaults +=
             count_absent(job, moves, (struct share){ share.first + offset, pages });
     for (uint64_t i = 0; i < pages; i++) {
-        uint64_t *page = region_page(&job->region, hotset_page(&job->hot, moves, share.first + offset));
-        if (job->options->read_only)
+        uint64_t number = hotset_page(&job->hot, moves, share.first + offset);
+        uint64_t *page = region_page(&job->region, number);
+        if (job->options->unmapped)
+            region_read_unmapped(&job->region, number);
+        else if (job->options->read_only)
             page_read(page, salt + i);
         else
             page_write(page, salt + i);

@@ -42,3 +42,4 @@ bool mh_json_get_double(struct json_object *object, const char *key, double *val
 struct json_object *mh_json_get_array(struct json_object *object, const char *key);
 size_t mh_json_length(struct json_object *array);
 struct json_object *mh_json_at(struct json_object *array, size_t index);
+bool mh_json_has_text(struct json_object *array, const char *text);

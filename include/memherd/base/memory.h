@@ -28,18 +28,25 @@ static inline uint64_t mh_node_room(const struct mh_node_memory *memory)
     return mh_excess(memory->free_bytes + memory->spare_cache_bytes, mh_node_reserve(memory));
 }
 
-/* A cgroup's memory. The last two only ever rise. */
+/* A cgroup's memory. */
 struct mh_memory_counters {
     uint64_t charged_bytes;
     uint64_t anon_bytes;
     uint64_t file_bytes; /* with shared memory, as the next is */
     uint64_t mapped_file_bytes;
     uint64_t shmem_bytes;
+    uint64_t locked_bytes;
     uint64_t active_file_bytes;
+    uint64_t inactive_file_bytes;
+    uint64_t inactive_anon_bytes; /* with shared memory */
     uint64_t swap_cache_bytes;
     uint64_t swapped_bytes;
+
+    /* These only ever rise. */
     uint64_t refault_bytes;
-    uint64_t scanned_pages;
+    uint64_t file_refault_bytes; /* a part of those */
+    uint64_t scanned_bytes;      /* that reclaim has tried to take */
+    uint64_t sorted_bytes;       /* that it has moved from one list to another */
 };
 
 enum mh_protection {
@@ -64,4 +71,10 @@ static inline uint64_t mh_mapped_cache(const struct mh_memory_counters *counters
 static inline uint64_t mh_unmapped_cache(const struct mh_memory_counters *counters)
 {
     return mh_excess(counters->file_bytes, counters->shmem_bytes + mh_mapped_cache(counters));
+}
+
+/* The same goes for tmpfs files and segments that no process maps. There is at least this much. */
+static inline uint64_t mh_unmapped_shmem(const struct mh_memory_counters *counters)
+{
+    return mh_excess(counters->shmem_bytes, counters->mapped_file_bytes);
 }

@@ -8,6 +8,7 @@ struct mh_cgroupfs {
     int fd;
     bool has_memory;           /* the memory controller is on this hierarchy */
     bool recursive_protection; /* mounted with memory_recursiveprot */
+    bool is_whole;             /* its root is the host's, and not a container's */
 };
 
 /* Finds the mount. -ENOMEDIUM if the host has no cgroup v2. */

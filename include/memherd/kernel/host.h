@@ -8,7 +8,6 @@ int mh_host_write_balancing(const struct mh_root *root, uint64_t mode);
 /* The bit of that value that moves pages towards their threads; the other is for memory tiers. */
 #define MH_BALANCING_NORMAL UINT64_C(1)
 
-bool mh_host_has_mglru(const struct mh_root *root);
 /* The CPUs that isolcpus= keeps from the scheduler. */
 void mh_host_read_isolated(const struct mh_root *root, struct mh_idset *cpus);
 /* The RAM that zram and zswap hold. */

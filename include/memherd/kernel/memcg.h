@@ -32,6 +32,6 @@ const char *mh_memcg_protection_file(enum mh_protection kind);
 int mh_memcg_read_protection(int fd, enum mh_protection kind, uint64_t *bytes);
 int mh_memcg_write_protection(int fd, enum mh_protection kind, uint64_t bytes);
 
-/* Blocks, and may take more or less than it was asked for. -EINVAL if the kernel cannot keep to one
+/* Blocks, and may take more or less than it was asked for. -EOPNOTSUPP if the kernel cannot keep to one
  * kind (before Linux 6.11), and -ENOENT if it has no memory.reclaim. */
 int mh_memcg_reclaim(int fd, uint64_t bytes, enum mh_memory_kind kind);

@@ -9,10 +9,15 @@ struct mh_usage {
     uint64_t resident_bytes;
     uint64_t hot_bytes;  /* seen in use within cold_after */
     uint64_t cold_bytes; /* watched for that long, and not used */
-    /* Memory that could be evicted page by page and that has not been seen in use within the cold age. */
+    /* Memory that the source can evict exactly, and that has not been seen in use within the cold age. */
     uint64_t unused_anon_bytes;
     uint64_t unused_file_bytes;
 };
+
+/* The buckets of the age histogram. Each holds what has gone unused for at least its time. */
+#define MH_AGES 10
+extern const uint64_t mh_age_seconds[MH_AGES];
+int mh_age_bucket(uint64_t unused_usec);
 
 enum mh_duty {
     MH_DUTY_PLACE,
@@ -21,16 +26,42 @@ enum mh_duty {
     MH_DUTIES,
 };
 
+/* A spell of refaults, and what was evicted before it. */
+struct mh_relapse {
+    uint64_t began_at_usec; /* 0 before the first */
+    uint64_t seen_at_usec;
+    uint64_t unused_usec; /* the longest that its pages are known to have gone unused */
+    uint64_t taken_bytes;
+    uint64_t returned_bytes;
+    bool is_repeated;
+};
+
+/* Rounds in which the kernel is left to judge memory whose use memherd cannot see. */
+struct mh_probe_state {
+    uint64_t pass;         /* the last that was begun, or 0 between rounds */
+    uint64_t scan_bytes;   /* what the kernel may yet look at in it; 0 once it is over */
+    uint64_t judged_bytes; /* in this round */
+    uint64_t taken_bytes;
+    uint64_t ended_at_usec; /* the last round; 0 before the first */
+    uint64_t left_bytes;    /* then */
+    unsigned barren_rounds; /* in a row */
+};
+
 struct mh_reclaim_state {
     uint64_t cold_age_usec; /* cold_after, lengthened by the brake */
     uint64_t step_bytes;    /* the most for the next cycle: it starts small and doubles */
     uint64_t held_until_usec;
     const char *held_for;
-    bool took_since_brake;
     uint64_t took_at_usec;
+    uint64_t cycle_bytes;       /* taken then */
+    uint64_t taken_bytes;       /* since the last relapse began */
+    uint64_t unused_since_usec; /* when the first of those was last known to be used */
+    struct mh_relapse relapse;
     struct mh_bucket refault_allowance;
-    uint64_t kept_bytes; /* unmeasured memory that came back when it was taken, so it is in use */
-    uint64_t kept_at_usec;
+    double near_miss_bytes; /* recent ones */
+
+    struct mh_probe_state probe;
+    uint64_t kept_bytes; /* unmeasured memory that outlasted the last round, so it is in use */
     uint64_t evicted_at_usec;
     uint64_t unswept_bytes; /* paged out, and still in the swap cache */
     uint64_t incompressible_until_usec;
@@ -38,10 +69,15 @@ struct mh_reclaim_state {
     uint64_t compressed_bytes; /* what zram and zswap took to hold that */
     bool cannot_aim;           /* this kernel's memory.reclaim cannot keep to file pages */
     struct mh_page_id cursor;
+
+    /* What the lru_gen source is asked for. */
+    bool wants_generations;
+    bool delays_aging;
 };
 
 struct mh_protect_state {
     double refault_bytes; /* recent ones */
+    double cache_bytes;   /* page cache that has had to be read again */
     uint64_t peak_bytes;
     uint64_t peak_at_usec;
     uint64_t granted_bytes;
@@ -69,15 +105,21 @@ struct mh_group {
     /* Between the last two readings. */
     uint64_t elapsed_usec;
     uint64_t new_refault_bytes;
+    uint64_t new_file_refault_bytes;
     uint64_t new_stall_usec;
-    double unseen_cpus; /* used by tasks that came and went */
+    uint64_t new_near_miss_bytes; /* used again when it had nearly reached the cold age */
+    double unseen_cpus;           /* used by tasks that came and went */
 
     enum mh_cold_source source; /* MH_SOURCE_AUTO if none can be used */
+    const char *source_lack;    /* and then why */
     bool is_measured;           /* the hot and cold figures hold */
     uint64_t watched_usec;
     struct mh_usage total;
     struct mh_usage *nodes;
-    uint64_t working_bytes; /* charged to it, and used within the cold age */
+    uint64_t working_bytes;     /* charged to it, and used within the cold age */
+    uint64_t shared_cold_bytes; /* cold, but mapped more than once, which keeps it from being paged out */
+    uint64_t age_bytes[MH_AGES];
+    uint64_t aged_at_usec; /* by lru_gen */
 
     struct mh_reclaim_state reclaim;
     struct mh_protect_state protect;
@@ -99,6 +141,11 @@ struct mh_process *mh_group_find_process(const struct mh_group *group, pid_t pid
 
 /* The mean of its sets' locality, weighted by their hot memory. NAN where that is unknown. */
 double mh_group_locality(const struct mh_group *group, const struct mh_topology *topology);
+
+/* Whether it is known which of its pages are hot, and not just how many. */
+bool mh_group_knows_pages(const struct mh_group *group);
+/* Whether it has been watched for cold_after. */
+bool mh_group_knows_cold(const struct mh_group *group);
 
 /* Why the group's memory cannot be measured well enough to reclaim or protect it, or NULL. */
 const char *mh_source_obstacle(const struct mh_group *group);

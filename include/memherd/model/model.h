@@ -1,5 +1,6 @@
 /* All that memherd knows about the host. src/sample fills it in, and the policy decides from it. */
 #pragma once
+#include "memherd/base/generations.h"
 #include "memherd/model/group.h"
 
 struct mh_protection_value {
@@ -23,7 +24,8 @@ struct mh_cgroup {
     bool has_protection;
     bool is_leaf; /* memory.reclaim here reaches nothing outside the group, and no protected child */
     uint64_t usage_bytes;
-    uint64_t cache_bytes; /* unmapped, in a leaf */
+    struct mh_memory_counters counters; /* of a leaf that may be reclaimed */
+    struct mh_generations *generations; /* by node, if they were read in this cycle */
     uint64_t limit_bytes;
     uint64_t swap_room_bytes;
     struct mh_protection_value protection[MH_PROTECTIONS];
@@ -51,6 +53,7 @@ struct mh_model {
     struct mh_host_memory memory;
     bool kernel_balancing;
     bool recursive_protection;
+    bool has_mglru;
     uint64_t scarce_until_usec; /* the host was about to run out: no hard protection until then */
 
     MH_ARRAY(struct mh_cgroup) cgroups; /* every one, each before its descendants */
@@ -66,6 +69,9 @@ void mh_model_forget_masks(struct mh_model *model);
  * protection, and the booking of what has been. */
 uint64_t mh_model_spare_bytes(const struct mh_model *model, int cgroup);
 void mh_model_spend_spare(struct mh_model *model, int cgroup, uint64_t bytes);
+
+/* The index after the last descendant of the group's cgroup. */
+int mh_model_subtree_end(const struct mh_model *model, const struct mh_group *group);
 
 /* `group` is declared as each group in turn. */
 #define MH_EACH_GROUP(group, model)      \

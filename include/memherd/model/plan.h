@@ -9,7 +9,9 @@ enum mh_action_kind {
     MH_ACTION_TRACE,   /* find which of a set's threads use which memory */
     MH_ACTION_MOVE,    /* bring a set's hot pages to their targets */
     MH_ACTION_EVICT,   /* watch a group's pages, and page out those that stay unused */
-    MH_ACTION_TRIM,    /* write to a cgroup's memory.reclaim */
+    MH_ACTION_RETIRE,  /* evict from the oldest generation of a cgroup on one node */
+    MH_ACTION_PROBE,   /* take what a cgroup's inactive lists hold, in small steps of memory.reclaim */
+    MH_ACTION_TRIM,    /* free a cgroup's swap cache, through memory.reclaim */
     MH_ACTION_PROTECT, /* set a cgroup's memory.min or memory.low */
 };
 
@@ -36,11 +38,13 @@ struct mh_action {
     bool moves_all;   /* nearly all is hot, or use cannot be measured */
     bool is_exchange; /* another move makes room on its targets */
 
-    /* EVICT, TRIM */
+    /* EVICT, RETIRE, PROBE, TRIM */
     int node; /* or -1 for any */
     enum mh_memory_kind memory_kind;
     uint64_t swap_bytes;  /* the most that may go to swap */
     uint64_t watch_bytes; /* how much more memory to start watching */
+    uint64_t step_bytes;  /* the most for one write of a probe */
+    uint64_t scan_bytes;  /* the most that the kernel may look at for it */
 
     /* PROTECT */
     enum mh_protection protection;
@@ -51,12 +55,19 @@ struct mh_action {
     uint64_t asked_bytes;
     uint64_t done_bytes;
     uint64_t swapped_bytes;
+    uint64_t scanned_bytes;
     uint64_t compressed_bytes; /* the growth of zram and zswap meanwhile */
     bool is_complete;          /* it has been through all of the memory */
     bool is_waiting;           /* for pages that it watches */
     bool lacks_room;
     int error;
 };
+
+static inline bool mh_action_reclaims(const struct mh_action *action)
+{
+    return action->kind == MH_ACTION_EVICT || action->kind == MH_ACTION_RETIRE ||
+           action->kind == MH_ACTION_PROBE || action->kind == MH_ACTION_TRIM;
+}
 
 struct mh_plan {
     MH_ARRAY(struct mh_action) actions;

@@ -15,7 +15,7 @@ struct mh_sampler {
     int idle_fd; /* or the negative errno of opening it */
     struct mh_kpage kpage;
     struct mh_zones zones;
-    bool has_mglru;
+    int lru_gen_error; /* 0 if generations can be used */
     bool has_too_many_groups;
     bool lacks_numa_maps;
 
@@ -31,6 +31,10 @@ void mh_sampler_close(struct mh_sampler *sampler);
 /* Starts a cycle: the clock, the topology, and how full and how busy each node is. Returns 0, or a
  * negative errno and in *error a message, which the caller frees. */
 int mh_sample_host(struct mh_sampler *sampler, char **error);
+
+/* The source that can serve a wish, or MH_SOURCE_AUTO and in *lack why none can, with the fix. */
+enum mh_cold_source mh_sample_choose_source(const struct mh_sampler *sampler, enum mh_cold_source wanted,
+                                            const char **lack);
 
 /* Reads how full one node is again. */
 void mh_sample_node_memory(struct mh_sampler *sampler, int node);

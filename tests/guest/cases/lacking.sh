@@ -25,7 +25,6 @@ case_no_swap() {
     expect logged 'no swap'
 }
 
-# As on Debian's kernels.
 case_no_idle_tracking() {
     mount -t tmpfs none /sys/kernel/mm/page_idle
     at_end umount /sys/kernel/mm/page_idle

@@ -51,22 +51,8 @@ case_reclaim_rate() {
     within 30 always keeps_reclaim_rate "$(now_ms)" -- value_is jobs/a memory.swap.current '>=' $((24 * MB))
 }
 
-has_refaulted() { is "the number of major faults" "$(report a major_faults)" '>' 100; }
-
-# Over two whole sweeps, under a tenth of the job's 8,192 pages came back from swap.
-sweeps_in_peace() {
-    local before
-    before=$(report a major_faults 14)
-    [ -n "$before" ] && is "the number of major faults in 14 s" $(($(report a major_faults) - before)) '<' 800
-}
-
-# The job sweeps its memory less often than cold_after, so without a brake every sweep would refault.
-case_reclaim_brake() {
-    start_job jobs/a workload --size 32M --hot 10 --pace 1 --sweep 7
-    manage reclaim=on cold_after=3s
-    start_daemon
-    within 30 has_refaulted
-    within 60 sweeps_in_peace
+case_idle_changing_jobs() {
+    story_changing_jobs
 }
 
 case_reclaim_file_only() {

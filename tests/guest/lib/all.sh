@@ -25,6 +25,8 @@ readonly BALANCING=/proc/sys/kernel/numa_balancing
 . "${BASH_SOURCE[0]%/*}/daemon.sh"
 # shellcheck source=conditions.sh
 . "${BASH_SOURCE[0]%/*}/conditions.sh"
+# shellcheck source=stories.sh
+. "${BASH_SOURCE[0]%/*}/stories.sh"
 # shellcheck source=vm.sh
 . "${BASH_SOURCE[0]%/*}/vm.sh"
 

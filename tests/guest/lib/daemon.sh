@@ -68,3 +68,11 @@ kill_daemon() {
 reload_daemon() { kill -HUP "$daemon_pid"; }
 
 logged() { mentions "$DAEMON_LOG" "$1"; }
+
+unlogged() {
+    local line
+    while read -r line; do
+        seen="memherd logged '$line'"
+        [[ ! $line =~ $1 ]] || return 1
+    done <"$DAEMON_LOG"
+}

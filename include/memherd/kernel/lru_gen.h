@@ -1,0 +1,26 @@
+/* MGLRU's switch in sysfs, and its generations in debugfs. Functions that give an int return 0 or a negative
+ * errno. */
+#pragma once
+#include "memherd/base/generations.h"
+#include "memherd/base/memory.h"
+#include "memherd/kernel/file.h"
+
+bool mh_lru_gen_is_on(const struct mh_root *root);
+
+/* Whether generations can be read and aged. -ENOENT if the kernel has no MGLRU, -ENODEV if it or its walk of
+ * the page tables is switched off, -ENOMEDIUM if debugfs is not mounted, -EPERM under lockdown. */
+int mh_lru_gen_check(const struct mh_root *root);
+
+/* Calls `visit` for each cgroup and node. `path` has no leading slash, and starts from the host's root cgroup
+ * whatever the namespace. A cgroup that was removed and still holds memory comes before its namesake. */
+typedef void (*mh_lru_gen_visitor)(const char *path, const struct mh_generations *generations, void *context);
+void mh_lru_gen_parse(char *text, mh_lru_gen_visitor visit, void *context);
+int mh_lru_gen_read(const struct mh_root *root, mh_lru_gen_visitor visit, void *context);
+
+/* Walks the page tables of the cgroup's processes, and begins a new generation. */
+int mh_lru_gen_age(const struct mh_root *root, const struct mh_generations *generations);
+
+/* Evicts from the oldest generation alone, and spares what has been used since the last walk. Anonymous
+ * memory goes first unless `kind` is MH_FILE_MEMORY. It ignores memory.min, and may overshoot. */
+int mh_lru_gen_evict(const struct mh_root *root, const struct mh_generations *generations, uint64_t bytes,
+                     enum mh_memory_kind kind);

@@ -1,0 +1,112 @@
+#include "memherd/kernel/lru_gen.h"
+#include "memherd/kernel/pagemap.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SWITCH_PATH "sys/kernel/mm/lru_gen/enabled"
+#define GENERATIONS_PATH "sys/kernel/debug/lru_gen"
+#define SWITCH_MAIN 1UL
+#define SWITCH_WALK 2UL
+#define ANON_FIRST_SWAPPINESS 200
+
+static int read_switch(const struct mh_root *root, unsigned long *bits)
+{
+    MH_AUTO(mh_freep) char *text = NULL;
+    int r = mh_read_text(root->fd, SWITCH_PATH, &text);
+    *bits = text ? strtoul(text, NULL, 16) : 0;
+    return r;
+}
+
+bool mh_lru_gen_is_on(const struct mh_root *root)
+{
+    unsigned long bits;
+    read_switch(root, &bits);
+    return bits & SWITCH_MAIN;
+}
+
+int mh_lru_gen_check(const struct mh_root *root)
+{
+    unsigned long bits;
+    int r = read_switch(root, &bits);
+    if (r < 0)
+        return r;
+    if (!(bits & SWITCH_MAIN) || !(bits & SWITCH_WALK))
+        return -ENODEV;
+    MH_AUTO(mh_close_fd) int fd = openat(root->fd, GENERATIONS_PATH, O_RDWR | O_CLOEXEC);
+    return fd >= 0 ? 0 : errno == ENOENT ? -ENOMEDIUM : -errno;
+}
+
+/* "SEQ AGE_MS ANON_PAGES FILE_PAGES". They come oldest first. */
+static void parse_generation(char *line, struct mh_generations *generations)
+{
+    uint64_t fields[4];
+    for (size_t i = 0; i < MH_COUNT(fields); i++) {
+        char *start = line;
+        fields[i] = strtoull(start, &line, 10);
+        if (line == start)
+            return;
+    }
+    memmove(generations->by_age + 1, generations->by_age, MH_OLDEST * sizeof(generations->by_age[0]));
+    generations->newest_seq = fields[0];
+    generations->by_age[0] = (struct mh_generation){ .age_usec = fields[1] * MH_MSEC,
+                                                     .anon_bytes = fields[2] * mh_page_bytes(),
+                                                     .file_bytes = fields[3] * mh_page_bytes() };
+}
+
+void mh_lru_gen_parse(char *text, mh_lru_gen_visitor visit, void *context)
+{
+    const char *path = NULL;
+    unsigned memcg_id = 0;
+    struct mh_generations generations = { 0 };
+    for (char *line = NULL; text || line;) {
+        line = strsep(&text, "\n");
+        bool is_cgroup = line && !strncmp(line, "memcg ", 6);
+        bool is_node = line && !strncmp(line, " node ", 6);
+        if (line && !is_cgroup && !is_node) {
+            parse_generation(line, &generations);
+            continue;
+        }
+        if (path && generations.memcg_id)
+            visit(path, &generations, context);
+        generations = (struct mh_generations){ 0 };
+        if (is_node) {
+            generations.memcg_id = memcg_id;
+            generations.node_id = (int)strtol(line + 6, NULL, 10);
+        } else if (is_cgroup) {
+            char *end;
+            memcg_id = (unsigned)strtoul(line + 6, &end, 10);
+            path = strncmp(end, " /", 2) ? NULL : end + 2;
+        }
+    }
+}
+
+int mh_lru_gen_read(const struct mh_root *root, mh_lru_gen_visitor visit, void *context)
+{
+    MH_AUTO(mh_freep) char *text = NULL;
+    int r = mh_read_text(root->fd, GENERATIONS_PATH, &text);
+    mh_lru_gen_parse(text, visit, context);
+    return r;
+}
+
+int mh_lru_gen_age(const struct mh_root *root, const struct mh_generations *generations)
+{
+    /* Anonymous memory too, swap or no swap, and every page table, however sparse. */
+    return mh_write_text(root->fd, GENERATIONS_PATH, "+ %u %d %" PRIu64 " 1 1", generations->memcg_id,
+                         generations->node_id, generations->newest_seq);
+}
+
+int mh_lru_gen_evict(const struct mh_root *root, const struct mh_generations *generations, uint64_t bytes,
+                     enum mh_memory_kind kind)
+{
+    if (generations->newest_seq < MH_OLDEST)
+        return 0;
+    int r =
+        mh_write_text(root->fd, GENERATIONS_PATH, "- %u %d %" PRIu64 " %d %" PRIu64, generations->memcg_id,
+                      generations->node_id, generations->newest_seq - MH_OLDEST,
+                      kind == MH_FILE_MEMORY ? 0 : ANON_FIRST_SWAPPINESS, MH_MAX(bytes / mh_page_bytes(), 1));
+    return r == -EINTR ? 0 : r;
+}

@@ -1,0 +1,39 @@
+/* Reclaim under the idle source: mapped pages, which can be watched one by one. */
+#include "reclaim.h"
+
+#include <inttypes.h>
+
+void mh_plan_eviction(const struct mh_model *model, struct mh_action bounds, uint64_t *room_wanted_bytes,
+                      bool is_wanted, struct mh_plan *plan)
+{
+    struct mh_action action = bounds;
+    struct mh_group *group = action.group;
+    for (int node = 0; node < model->topology.count && !is_wanted; node++)
+        if (room_wanted_bytes[node] >= MH_LEAST_RECLAIM_BYTES &&
+            mh_reclaim_is_worth_it(group, mh_evictable_bytes(model, group, &group->nodes[node])))
+            action.node = node;
+    const struct mh_usage *usage = action.node < 0 ? &group->total : &group->nodes[action.node];
+    uint64_t candidate_bytes = mh_evictable_bytes(model, group, usage);
+    if (!group->is_measured || (!is_wanted && action.node < 0) ||
+        !mh_reclaim_is_worth_it(group, candidate_bytes))
+        return;
+
+    /* Enough that, a cold age from now, pages come due as fast as the rate lets them go. */
+    action.kind = MH_ACTION_EVICT;
+    action.watch_bytes = mh_scale(mh_reclaim_cycle_bytes(model, group),
+                                  1 / MH_MAX(mh_share(candidate_bytes, usage->resident_bytes), 0.125));
+    action.expected_bytes = MH_MIN(MH_MIN(usage->cold_bytes, candidate_bytes), action.bytes);
+    if (action.node < 0) {
+        mh_plan_add(plan, &action, "cold cold_bytes=%" PRIu64 " cold_age_s=%" PRIu64, usage->cold_bytes,
+                    group->reclaim.cold_age_usec / MH_SEC);
+        return;
+    }
+
+    uint64_t wanted_bytes = room_wanted_bytes[action.node];
+    action.bytes =
+        MH_MIN(action.bytes, mh_excess(wanted_bytes + 512 * model->page_bytes, group->reclaim.unswept_bytes));
+    if (!group->settings.dry_run)
+        room_wanted_bytes[action.node] = mh_excess(wanted_bytes, candidate_bytes);
+    mh_plan_add(plan, &action, "make_room room_wanted_bytes=%" PRIu64 " cold_age_s=%" PRIu64, wanted_bytes,
+                group->reclaim.cold_age_usec / MH_SEC);
+}

@@ -1,0 +1,164 @@
+/* Reclaim of memory whose use cannot be seen: everything under the pressure source, and under the idle source
+ * what cannot be paged out by its address.
+ *
+ * The kernel spares a page that has been used since it last looked, so it takes hot pages only when it comes
+ * round a second time before the job does. A pass therefore ends once the kernel has been through the list
+ * that it began with, and the next round waits for a cold age. Each write is small enough that the last one,
+ * which may go past the end, stays within the refaults allowed. */
+#include "reclaim.h"
+
+#include <inttypes.h>
+
+#define LEAST_PASS_BYTES (4 * MH_MIB)
+/* The kernel reclaims no less than this at a time. */
+#define LEAST_STEP_PAGES 32
+/* Rounds that find nothing cost a step of refaults each, so they come up to 2^this cold ages apart. */
+#define LONGEST_REST_BITS 4
+#define BARREN_STEPS 16
+/* New memory of this share ends such a rest. */
+#define GROWTH_SHARE 0.25
+
+static uint64_t unmeasured_bytes(const struct mh_group *group, const struct mh_memory_counters *counters,
+                                 enum mh_memory_kind kind)
+{
+    bool is_blind = group->source == MH_SOURCE_PRESSURE;
+    uint64_t file_bytes =
+        is_blind ? mh_excess(counters->file_bytes, counters->shmem_bytes) : mh_unmapped_cache(counters);
+    uint64_t swap_backed_bytes =
+        is_blind ? mh_excess(counters->anon_bytes + counters->shmem_bytes, counters->locked_bytes)
+                 : mh_unmapped_shmem(counters) +
+                       MH_MIN(group->shared_cold_bytes, counters->anon_bytes + counters->shmem_bytes);
+    return (kind == MH_SWAP_BACKED_MEMORY ? 0 : file_bytes) +
+           (kind == MH_FILE_MEMORY ? 0 : swap_backed_bytes);
+}
+
+/* The length of the lists that have waited since the last round. */
+static uint64_t waiting_bytes(const struct mh_model *model, const struct mh_group *group,
+                              const struct mh_memory_counters *counters, enum mh_memory_kind kind)
+{
+    /* MGLRU counts a used page as active at once, and leaves it on its list until reclaim comes by. */
+    uint64_t anon_bytes = model->has_mglru && group->source == MH_SOURCE_PRESSURE
+                              ? unmeasured_bytes(group, counters, MH_SWAP_BACKED_MEMORY)
+                              : counters->inactive_anon_bytes;
+    return (kind == MH_SWAP_BACKED_MEMORY ? 0 : counters->inactive_file_bytes) +
+           (kind == MH_FILE_MEMORY ? 0 : anon_bytes);
+}
+
+/* Each leaf has a pass for its files and one for the rest, or one for both where the kernel cannot aim.
+ * memory.reclaim on a parent would reach every descendant. */
+struct pass {
+    uint64_t number;
+    int leaf;
+    enum mh_memory_kind kind;
+};
+
+/* The pass with the lowest number from `first` on that has enough to look at. Its number is 0 if there is
+ * none. */
+static struct pass find_pass(const struct mh_model *model, const struct mh_action *bounds, uint64_t first)
+{
+    const struct mh_group *group = bounds->group;
+    bool swaps = bounds->memory_kind != MH_FILE_MEMORY;
+    struct pass best = { 0 };
+    for (int index = group->cgroup, end = mh_model_subtree_end(model, group); index < end; index++) {
+        const struct mh_cgroup *cgroup = &model->cgroups.items[index];
+        if (cgroup->group != group || !cgroup->is_leaf ||
+            mh_model_spare_bytes(model, index) < MH_LEAST_RECLAIM_BYTES)
+            continue;
+        for (unsigned second = 0; second <= (swaps && !group->reclaim.cannot_aim); second++) {
+            struct pass pass = { 2 * cgroup->id + second, index,
+                                 second ? MH_SWAP_BACKED_MEMORY : MH_FILE_MEMORY };
+            pass.kind = swaps && group->reclaim.cannot_aim ? MH_ANY_MEMORY : pass.kind;
+            if (pass.number >= first && (!best.number || pass.number < best.number) &&
+                unmeasured_bytes(group, &cgroup->counters, pass.kind) >= LEAST_PASS_BYTES)
+                best = pass;
+        }
+    }
+    return best;
+}
+
+static uint64_t step_bytes(const struct mh_model *model, const struct mh_group *group)
+{
+    return MH_MAX(mh_refault_allowance(group) / 2, LEAST_STEP_PAGES * model->page_bytes);
+}
+
+/* At first every page looks used. One step makes the kernel look at them all, which starts the watch. */
+static bool is_first_look(const struct mh_group *group)
+{
+    return group->source == MH_SOURCE_PRESSURE && !group->reclaim.probe.ended_at_usec;
+}
+
+static bool round_is_due(const struct mh_model *model, const struct mh_group *group, uint64_t bytes)
+{
+    const struct mh_probe_state *probe = &group->reclaim.probe;
+    bool has_grown = bytes > mh_scale(probe->left_bytes, 1 + GROWTH_SHARE) + LEAST_PASS_BYTES;
+    unsigned rest_bits =
+        has_grown || !probe->barren_rounds ? 0 : MH_MIN(probe->barren_rounds - 1, LONGEST_REST_BITS);
+    uint64_t rested_usec = model->now_usec - MH_MAX(probe->ended_at_usec, group->found_at_usec);
+    return is_first_look(group) || rested_usec >= group->reclaim.cold_age_usec << rest_bits;
+}
+
+static void end_round(const struct mh_model *model, struct mh_group *group, uint64_t left_bytes)
+{
+    struct mh_probe_state *probe = &group->reclaim.probe;
+    bool is_barren = !is_first_look(group) && probe->taken_bytes < BARREN_STEPS * step_bytes(model, group);
+    group->reclaim.kept_bytes = mh_excess(probe->judged_bytes, probe->taken_bytes);
+    *probe = (struct mh_probe_state){ .ended_at_usec = model->now_usec,
+                                      .left_bytes = left_bytes,
+                                      .barren_rounds = is_barren ? probe->barren_rounds + 1 : 0 };
+}
+
+bool mh_plan_probe(const struct mh_model *model, struct mh_action bounds, struct mh_plan *plan)
+{
+    struct mh_group *group = bounds.group;
+    struct mh_probe_state *probe = &group->reclaim.probe;
+    uint64_t all_bytes = unmeasured_bytes(group, &group->counters, bounds.memory_kind);
+    if (group->reclaim.cannot_aim && bounds.memory_kind == MH_FILE_MEMORY && model->memory.swap_total_bytes) {
+        if (all_bytes >= LEAST_PASS_BYTES)
+            group->holding[MH_DUTY_RECLAIM] =
+                "before Linux 6.11 memory.reclaim cannot take page cache without swapping";
+        return false;
+    }
+    if (!probe->pass && !round_is_due(model, group, all_bytes))
+        return false;
+
+    struct pass pass = find_pass(model, &bounds, probe->pass + !probe->scan_bytes);
+    if (!pass.number) {
+        if (probe->pass)
+            end_round(model, group, all_bytes);
+        return false;
+    }
+    const struct mh_memory_counters *counters = &model->cgroups.items[pass.leaf].counters;
+    uint64_t bytes = unmeasured_bytes(group, counters, pass.kind);
+    if (pass.number != probe->pass) {
+        probe->pass = pass.number;
+        probe->scan_bytes =
+            is_first_look(group) ? 1 : MH_MAX(waiting_bytes(model, group, counters, pass.kind), 1);
+        probe->judged_bytes += pass.kind == MH_SWAP_BACKED_MEMORY ? mh_unmapped_shmem(counters) : bytes;
+    }
+
+    struct mh_action action = bounds;
+    action.kind = MH_ACTION_PROBE;
+    action.cgroup = pass.leaf;
+    action.memory_kind = group->reclaim.cannot_aim ? MH_ANY_MEMORY : pass.kind;
+    action.bytes = MH_MIN(MH_MIN(action.bytes, bytes), mh_model_spare_bytes(model, pass.leaf));
+    action.bytes = pass.kind == MH_FILE_MEMORY ? action.bytes : MH_MIN(action.bytes, action.swap_bytes);
+    action.step_bytes = step_bytes(model, group);
+    action.scan_bytes = probe->scan_bytes;
+    action.expected_bytes = MH_MIN(action.bytes, MH_MAX(action.scan_bytes, action.step_bytes));
+    mh_plan_add(plan, &action, "%s unmeasured_bytes=%" PRIu64,
+                pass.kind == MH_FILE_MEMORY ? "probe_page_cache" : "probe", bytes);
+    return true;
+}
+
+void mh_probe_review(const struct mh_action *action)
+{
+    struct mh_probe_state *probe = &action->group->reclaim.probe;
+    if (action->kind == MH_ACTION_RETIRE) {
+        bool takes_tmpfs = mh_unmapped_shmem(&action->group->counters) > 0;
+        probe->taken_bytes += mh_excess(action->done_bytes, takes_tmpfs ? 0 : action->swapped_bytes);
+    } else if (action->kind == MH_ACTION_PROBE && !action->error) {
+        probe->taken_bytes += action->done_bytes;
+        probe->scan_bytes =
+            action->is_complete || action->dry_run ? 0 : mh_excess(probe->scan_bytes, action->scanned_bytes);
+    }
+}

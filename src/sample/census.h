@@ -1,0 +1,15 @@
+/* From a group's generations to its hot and cold memory. */
+#pragma once
+#include "memherd/model/model.h"
+
+/* The generations of each of a group's cgroups on each node, where they are known. */
+struct mh_lineages {
+    MH_ARRAY(const struct mh_generations *) list;
+};
+
+void mh_lineages_find(const struct mh_model *model, const struct mh_group *group,
+                      struct mh_lineages *lineages);
+void mh_lineages_clear(struct mh_lineages *lineages);
+
+/* Sets the group's working set and ages, and its tracker's census. */
+void mh_census_take(const struct mh_model *model, struct mh_group *group);

@@ -1,0 +1,148 @@
+#include "generations.h"
+#include "census.h"
+#include "memherd/base/clock.h"
+#include "memherd/kernel/lru_gen.h"
+#include "tracker.h"
+
+#include <string.h>
+
+/* Each node takes a walk of its own over all the page tables, so one that holds less is not aged. */
+#define LEAST_NODE_BYTES MH_MIB
+/* A group that grows or shrinks by this share is counted again before its next walk. */
+#define CHANGE_SHARE 0.02
+
+struct reader {
+    struct mh_model *model;
+    MH_ARRAY(struct mh_cgroup *) by_path;
+};
+
+static int compare_path_to_cgroup(const void *key, const void *item)
+{
+    return strcmp(key, (*(struct mh_cgroup *const *)item)->path);
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+    return compare_path_to_cgroup((*(struct mh_cgroup *const *)a)->path, b);
+}
+
+static void keep(const char *path, const struct mh_generations *generations, void *context)
+{
+    struct reader *reader = context;
+    struct mh_cgroup **slot = MH_FIND(reader->by_path, path, compare_path_to_cgroup);
+    int node = mh_topology_index(&reader->model->topology, generations->node_id);
+    if (!slot || node < 0)
+        return;
+    if (!(*slot)->generations)
+        (*slot)->generations = MH_NEW(struct mh_generations, (size_t)reader->model->topology.count);
+    (*slot)->generations[node] = *generations;
+}
+
+static bool uses_generations(const struct mh_group *group)
+{
+    return group && group->source == MH_SOURCE_LRU_GEN && group->has_counters;
+}
+
+static void read_all(struct mh_sampler *sampler)
+{
+    struct reader reader = { .model = &sampler->model };
+    MH_EACH(cgroup, sampler->model.cgroups) {
+        mh_freep(&cgroup->generations);
+        if (uses_generations(cgroup->group) && cgroup->has_memory)
+            MH_PUSH(reader.by_path, cgroup);
+    }
+    MH_SORT(reader.by_path, compare_paths);
+    mh_lru_gen_read(sampler->root, keep, &reader);
+    MH_CLEAR(reader.by_path);
+}
+
+static uint64_t bytes_from(const struct mh_generations *generations, int first_index)
+{
+    uint64_t bytes = 0;
+    for (int index = first_index; index < MH_GENERATIONS; index++)
+        bytes += mh_generation_bytes(&generations->by_age[index]);
+    return bytes;
+}
+
+static bool is_due(const struct mh_model *model, const struct mh_group *group)
+{
+    uint64_t period_usec = mh_scale(group->reclaim.cold_age_usec, group->reclaim.delays_aging ? 1 : 0.475);
+    return !group->tracker->walk_count || model->now_usec - group->aged_at_usec >= period_usec;
+}
+
+static bool has_changed(const struct mh_group *group)
+{
+    uint64_t then_bytes = group->tracker->census_bytes;
+    uint64_t now_bytes = group->counters.anon_bytes + group->counters.file_bytes;
+    return MH_MAX(then_bytes, now_bytes) - MH_MIN(then_bytes, now_bytes) > mh_scale(then_bytes, CHANGE_SHARE);
+}
+
+/* Leaves in new_near_miss_bytes all that had gone unused for half of the cold age before the walk. */
+static void age(const struct mh_sampler *sampler, struct mh_group *group)
+{
+    struct mh_tracker *tracker = group->tracker;
+    MH_AUTO(mh_lineages_clear) struct mh_lineages lineages = { 0 };
+    mh_lineages_find(&sampler->model, group, &lineages);
+    bool is_aged = lineages.list.count > 0;
+    MH_EACH(each, lineages.list) {
+        if (bytes_from(*each, 0) < LEAST_NODE_BYTES)
+            continue;
+        is_aged &= mh_lru_gen_age(sampler->root, *each) == 0;
+        if (tracker->walk_count > 1 &&
+            mh_generation_is_cold(*each, MH_OLDEST - 1, group->reclaim.cold_age_usec / 2))
+            group->new_near_miss_bytes += bytes_from(*each, MH_OLDEST - 1);
+    }
+
+    group->aged_at_usec = sampler->model.now_usec;
+    tracker->walk_count = is_aged ? tracker->walk_count + 1 : 1;
+    if (tracker->walk_count == 1)
+        tracker->first_aged_at_usec = group->aged_at_usec;
+    group->watched_usec = group->aged_at_usec - tracker->first_aged_at_usec;
+}
+
+/* The two oldest generations merge at a walk, less the pages that it finds in use. */
+static void count_near_misses(const struct mh_model *model, struct mh_group *group)
+{
+    MH_AUTO(mh_lineages_clear) struct mh_lineages lineages = { 0 };
+    mh_lineages_find(model, group, &lineages);
+    MH_EACH(each, lineages.list)
+        group->new_near_miss_bytes = mh_excess(group->new_near_miss_bytes, bytes_from(*each, MH_OLDEST));
+}
+
+static int compare_aging_times(const void *a, const void *b)
+{
+    return MH_ORDER((*(struct mh_group *const *)a)->aged_at_usec,
+                    (*(struct mh_group *const *)b)->aged_at_usec);
+}
+
+bool mh_generations_sample(struct mh_sampler *sampler, uint64_t cpu_deadline_usec)
+{
+    struct mh_model *model = &sampler->model;
+    MH_ARRAY(struct mh_group *) due = { 0 };
+    bool is_wanted = false;
+    MH_EACH_GROUP(group, model) {
+        if (uses_generations(group) && is_due(model, group))
+            MH_PUSH(due, group);
+        is_wanted |= uses_generations(group) && (group->reclaim.wants_generations || has_changed(group));
+    }
+    /* The file lists every cgroup of the host. */
+    if (!due.count && !is_wanted)
+        return true;
+    read_all(sampler);
+
+    MH_SORT(due, compare_aging_times);
+    size_t aged_count = 0;
+    while (aged_count < due.count && (!aged_count || mh_cpu_usec() < cpu_deadline_usec))
+        age(sampler, due.items[aged_count++]);
+    if (aged_count)
+        read_all(sampler);
+    for (size_t i = 0; i < aged_count; i++)
+        count_near_misses(model, due.items[i]);
+    bool is_whole = aged_count == due.count;
+    MH_CLEAR(due);
+
+    MH_EACH_GROUP(group, model)
+        if (uses_generations(group))
+            mh_census_take(model, group);
+    return is_whole;
+}

@@ -1,0 +1,29 @@
+# shellcheck shell=bash
+# Debian's 6.1 kernel: the classic LRU, no idle page tracking, and a memory.reclaim that cannot aim.
+# Guest: --kernel debian-6.1 --modules ext4 --node-memory 512 --swap 512 --light
+
+case_pressure_all_three() {
+    story_all_three memory.low 48
+    expect source_is pressure
+    expect value_is jobs/a memory.min == 0
+    expect logged 'lru_gen/enabled'
+}
+
+case_pressure_mapped_memory() {
+    story_mapped_memory lost_little
+}
+
+case_pressure_unnamed_memory() {
+    story_unnamed_memory
+}
+
+case_pressure_descendants() {
+    story_descendants
+}
+
+case_mglru_switched_on() {
+    at_end write /sys/kernel/mm/lru_gen/enabled n
+    write /sys/kernel/mm/lru_gen/enabled y
+    story_all_three memory.min 40
+    expect source_is lru_gen
+}

@@ -1,0 +1,93 @@
+# shellcheck shell=bash
+# Cases that must come out the same on several kernels. Each leaves cold_source at auto.
+
+source_is() { mentions /run/memherd/status.json "\"cold_source\": ?\"$1\""; }
+
+# job_size JOB KEY: prints bytes or hot_bytes from the job's first line.
+job_size() { [[ $(<"$SCRATCH/$1.log") =~ \ $2=([0-9]+) ]] && echo "${BASH_REMATCH[1]}"; }
+
+# 95% of the job's cold memory has gone.
+gave_cold_memory() { cold_is "$1" '<=' $((($(job_size "$1" bytes) - $(job_size "$1" hot_bytes)) / 20)); }
+
+# A probe may cost two of the kernel's batches in each round.
+lost_little() { is "the number of $1's hot refaults" "$(report "$1" hot_refaults)" '<=' 256; }
+
+start_quarter() { start_job "$1" workload --size 48M --hot 25 --pace 0.5 "${@:2}"; }
+
+# story_mapped_memory JUDGE: JUDGE is the condition on each job's hot pages.
+story_mapped_memory() {
+    mount_disk
+    start_quarter jobs/small
+    start_quarter jobs/huge --huge
+    start_quarter jobs/file --run 64 --read-only --file "$DISK/mapped"
+    start_quarter jobs/locked --locked --size 16M
+    manage reclaim=on cold_after=4s
+    start_daemon
+    within 50 each gave_cold_memory small huge file
+    throughout 2 each "$1" small huge file
+    expect cold_is locked == $((12 * MB))
+    expect unlogged 'reclaim cgroup=jobs/locked .*asked_bytes=[0-9]{7}'
+}
+
+# Memory that cannot be paged out by its address: read() leaves no accessed bit, and the segment has two mappers.
+story_unnamed_memory() {
+    mount_disk
+    start_quarter jobs/cache --size 32M --pace 0.25 --run 64 --file "$DISK/cache" --unmapped
+    start_quarter jobs/tmpfs --size 32M --pace 0.25 --run 64 --file /dev/shm/data --unmapped
+    start_quarter jobs/segment --size 32M --processes 2 --move-at 1
+    await_jobs
+    manage reclaim=on cold_after=4s
+    start_daemon
+    within 60 each gave_cold_memory cache tmpfs segment
+    throughout 2 each lost_little cache tmpfs segment
+}
+
+story_descendants() {
+    start_quarter jobs/a/first
+    start_quarter jobs/a/deep/second
+    start_quarter jobs/a/spared
+    manage reclaim=on cold_after=4s
+    memherd disable --runtime jobs/a/spared >/dev/null
+    start_daemon
+    within 50 each gave_cold_memory first second
+    expect value_is jobs/a/spared memory.swap.current == 0
+}
+
+has_no_refault_for() {
+    local before
+    before=$(report "$1" major_faults "$2")
+    [ -n "$before" ] && is "the number of $1's major faults in $2 s" $(($(report "$1" major_faults) - before)) '<=' 64
+}
+
+has_refaulted() { is "the number of $1's major faults" "$(report "$1" major_faults)" '>' 1000; }
+
+has_run_for() { is "the age of $1 in seconds" "$(report "$1" seconds)" '>=' "$2"; }
+
+# One job's working set moves. The other sweeps all of its 8,192 pages, less often than twice cold_after: only its
+# first sweep may find them gone.
+story_changing_jobs() {
+    start_quarter jobs/mover
+    start_quarter jobs/sweeper --size 32M --sweep 16
+    manage reclaim=on cold_after=4s
+    start_daemon
+    within 30 gave_cold_memory mover
+    kill -HUP "${job_pid[mover]}"
+    within 10 has_refaulted mover
+    within 15 has_no_refault_for mover 2
+    within 40 gave_cold_memory mover
+    expect is "the number of mover's hot refaults" "$(report mover hot_refaults)" '<=' $((12 * MB / PAGE + 256))
+    await 60 has_run_for sweeper 36
+    expect has_refaulted sweeper
+    expect has_no_refault_for sweeper 12
+}
+
+# A badly placed job with cold memory, under kernel balancing as on Debian's hosts. story_all_three FILE MOST_MB
+story_all_three() {
+    set_kernel "$BALANCING" 1
+    start_job jobs/a workload --size 128M --hot 25 --pace 0.5 --start interleave
+    manage place=on reclaim=on protect=on cold_after=4s
+    start_daemon
+    within 40 gave_cold_memory a
+    within 20 is_placed a
+    within 30 value_is jobs/a "$1" '>=' $((32 * MB)) '<=' $(($2 * MB))
+}
