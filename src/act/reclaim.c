@@ -36,8 +36,8 @@ static void count_evicted(const struct mh_actor *actor, struct mh_model *model, 
         items->process->evicted_at_usec = mh_now_usec();
 }
 
-static void evict_batch(const struct mh_actor *actor, struct mh_model *model, struct mh_action *action,
-                        const struct mh_parcel_item *items, size_t count)
+static void advise_batch(const struct mh_actor *actor, struct mh_model *model, struct mh_action *action,
+                         const struct mh_parcel_item *items, size_t count)
 {
     MH_AUTO(mh_freep) struct iovec *ranges = MH_NEW(struct iovec, count);
     size_t range_count = 0;
@@ -47,25 +47,28 @@ static void evict_batch(const struct mh_actor *actor, struct mh_model *model, st
         ranges[range_count - 1].iov_len += items[i].pages * model->page_bytes;
     }
 
+    bool evicts = action->kind == MH_ACTION_EVICT;
     MH_AUTO(mh_close_fd)
     int pidfd = mh_task_open_pidfd(actor->root, items->process->pid, items->process->start_ticks);
-    int r = pidfd < 0 ? pidfd : mh_pages_evict(pidfd, ranges, range_count);
-    if (r == 0)
+    int r = pidfd < 0 ? pidfd : (evicts ? mh_pages_evict : mh_pages_cool)(pidfd, ranges, range_count);
+    if (r == 0 && evicts)
         count_evicted(actor, model, action, items, count);
-    else if (r != -ESRCH && r != -EINTR)
+    else if (r < 0 && r != -ESRCH && r != -EINTR)
         action->error = r;
 }
 
-void mh_actor_evict(const struct mh_actor *actor, struct mh_model *model, struct mh_action *action,
-                    struct mh_parcel *parcel)
+void mh_actor_advise(const struct mh_actor *actor, struct mh_model *model, struct mh_action *action,
+                     struct mh_parcel *parcel)
 {
-    uint64_t compressed_bytes = mh_host_compressed_bytes(actor->root);
+    bool evicts = action->kind == MH_ACTION_EVICT;
+    uint64_t compressed_bytes = evicts ? mh_host_compressed_bytes(actor->root) : 0;
     mh_parcel_sort(parcel);
     for (size_t first = 0, count; first < parcel->items.count; first += count) {
         count = mh_parcel_batch(parcel, first);
-        evict_batch(actor, model, action, &parcel->items.items[first], count);
+        advise_batch(actor, model, action, &parcel->items.items[first], count);
     }
-    action->compressed_bytes += mh_excess(mh_host_compressed_bytes(actor->root), compressed_bytes);
+    action->compressed_bytes +=
+        evicts ? mh_excess(mh_host_compressed_bytes(actor->root), compressed_bytes) : 0;
     action->asked_bytes += parcel->bytes;
     parcel->items.count = parcel->bytes = 0;
 }

@@ -109,7 +109,8 @@ void mh_actor_report(struct mh_actor *actor, const struct mh_model *model, const
     static const char *const verbs[] = {
         [MH_ACTION_CONFINE] = "confine", [MH_ACTION_RELEASE] = "release", [MH_ACTION_TRACE] = "trace",
         [MH_ACTION_MOVE] = "migrate",    [MH_ACTION_EVICT] = "reclaim",   [MH_ACTION_TRIM] = "reclaim",
-        [MH_ACTION_RETIRE] = "reclaim",  [MH_ACTION_PROBE] = "reclaim",   [MH_ACTION_PROTECT] = "protect",
+        [MH_ACTION_RETIRE] = "reclaim",  [MH_ACTION_COOL] = "reclaim",    [MH_ACTION_PROBE] = "reclaim",
+        [MH_ACTION_PROTECT] = "protect",
     };
     /* The policy asks again in a way that an older kernel takes. */
     if (action->error == -EOPNOTSUPP && action->memory_kind != MH_ANY_MEMORY &&

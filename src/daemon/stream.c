@@ -116,9 +116,20 @@ static void step_evict(struct mh_herd *herd, struct stream *stream, uint64_t byt
     if (parcel.bytes && !stream->is_over) {
         uint64_t parcel_bytes = parcel.bytes;
         started_usec = mh_now_usec();
-        mh_actor_evict(&herd->actor, &herd->sampler.model, stream->action, &parcel);
+        mh_actor_advise(&herd->actor, &herd->sampler.model, stream->action, &parcel);
         pace_steps(herd, parcel_bytes, started_usec);
     }
+    MH_CLEAR(parcel.items);
+}
+
+/* Cooling takes nothing, so it counts as looking. */
+static void step_cool(struct mh_herd *herd, struct mh_action *action)
+{
+    struct mh_parcel parcel = { 0 };
+    uint64_t started_usec = mh_cpu_usec();
+    mh_look_for_mapped(action, herd->sampler.model.page_bytes, &parcel);
+    mh_actor_advise(&herd->actor, &herd->sampler.model, action, &parcel);
+    charge_look(herd, started_usec);
     MH_CLEAR(parcel.items);
 }
 
@@ -140,7 +151,10 @@ static uint64_t step_reclaim(struct mh_herd *herd, struct stream *stream, uint64
 {
     struct mh_action *action = stream->action;
     uint64_t before_bytes = action->done_bytes;
-    (action->kind == MH_ACTION_EVICT ? step_evict : step_trim)(herd, stream, bytes);
+    if (action->kind == MH_ACTION_COOL)
+        step_cool(herd, action);
+    else
+        (action->kind == MH_ACTION_EVICT ? step_evict : step_trim)(herd, stream, bytes);
     uint64_t done_bytes = action->done_bytes - before_bytes;
     /* The swap cache was counted when it was paged out. */
     if (action->kind != MH_ACTION_TRIM)

@@ -102,6 +102,16 @@ bool mh_maps_thread_has_policy(const struct mh_root *root, pid_t tid)
     return read(fd, start, sizeof(start) - 1) > 0 && !strstr(start, " default");
 }
 
+uint64_t mh_maps_referenced_bytes(const struct mh_root *root, pid_t pid)
+{
+    MH_AUTO(mh_freep) char *text = NULL;
+    mh_task_read(root, pid, "smaps_rollup", &text);
+    if (!text)
+        return 0;
+    return mh_excess(mh_key_or_zero(text, "Referenced"),
+                     mh_key_or_zero(text, "Shared_Clean") + mh_key_or_zero(text, "Shared_Dirty"));
+}
+
 void mh_maps_clear(struct mh_maps *maps)
 {
     MH_EACH(mapping, maps->list) {

@@ -34,11 +34,11 @@ int mh_pages_move(pid_t pid, size_t count, void **addresses, int node_id, bool s
     return error;
 }
 
-int mh_pages_evict(int pidfd, const struct iovec *ranges, size_t count)
+static int advise(int pidfd, const struct iovec *ranges, size_t count, int advice)
 {
     while (count) {
         size_t batch = MH_MIN(count, RANGES_A_CALL);
-        long done_bytes = syscall(SYS_process_madvise, pidfd, ranges, batch, MADV_PAGEOUT, 0);
+        long done_bytes = syscall(SYS_process_madvise, pidfd, ranges, batch, advice, 0);
         /* These two say that the range has been unmapped or locked. */
         if (done_bytes < 0 && errno != ENOMEM && errno != EINVAL)
             return -errno;
@@ -51,4 +51,14 @@ int mh_pages_evict(int pidfd, const struct iovec *ranges, size_t count)
         count -= done;
     }
     return 0;
+}
+
+int mh_pages_evict(int pidfd, const struct iovec *ranges, size_t count)
+{
+    return advise(pidfd, ranges, count, MADV_PAGEOUT);
+}
+
+int mh_pages_cool(int pidfd, const struct iovec *ranges, size_t count)
+{
+    return advise(pidfd, ranges, count, MADV_COLD);
 }

@@ -83,7 +83,7 @@ static void begin_relapse(const struct mh_model *model, struct mh_group *group)
     bool is_repeated = last->began_at_usec && model->now_usec - last->began_at_usec <= longest_age(group) / 2;
     state->relapse = (struct mh_relapse){
         .began_at_usec = model->now_usec,
-        .unused_usec = model->now_usec - state->unused_since_usec,
+        .unused_usec = model->now_usec - (is_repeated ? last->began_at_usec : state->unused_since_usec),
         .taken_bytes = state->taken_bytes,
         .is_repeated = is_repeated,
     };
@@ -105,10 +105,11 @@ static void follow_relapse(const struct mh_model *model, struct mh_group *group)
 
     uint64_t sweep_bytes =
         mh_scale(relapse->taken_bytes, relapse->is_repeated ? REPEATED_SWEEP_SHARE : SWEEP_SHARE);
+    /* The watch began somewhere within the first period, so that is longer than it seems. */
     if (relapse->returned_bytes >=
             MH_MAX(sweep_bytes, mh_scale(group->total.resident_bytes, LEAST_SWEEP_SHARE)) &&
         relapse->unused_usec <= longest_age(group) / 2)
-        outlast(group, relapse->unused_usec);
+        outlast(group, mh_scale(relapse->unused_usec, relapse->is_repeated ? 1 : 1.5));
 }
 
 void mh_brake_update(const struct mh_model *model, struct mh_group *group)

@@ -4,12 +4,18 @@
  * The kernel spares a page that has been used since it last looked, so it takes hot pages only when it comes
  * round a second time before the job does. A pass therefore ends once the kernel has been through the list
  * that it began with, and the next round waits for a cold age. Each write is small enough that the last one,
- * which may go past the end, stays within the refaults allowed. */
+ * which may go past the end, stays within the refaults allowed.
+ *
+ * Under the pressure source a round begins by cooling every mapped page, a cold age before its passes. The
+ * lists are then whole, and what has been used meanwhile shows how much at most is cold. */
 #include "reclaim.h"
 
 #include <inttypes.h>
 
 #define LEAST_PASS_BYTES (4 * MH_MIB)
+/* memory.stat lags, so a pass ends this much early. */
+#define MARGIN_BYTES MH_MIB
+#define COOLING_STEP_BYTES (32 * MH_MIB)
 /* The kernel reclaims no less than this at a time. */
 #define LEAST_STEP_PAGES 32
 /* Rounds that find nothing cost a step of refaults each, so they come up to 2^this cold ages apart. */
@@ -81,30 +87,65 @@ static uint64_t step_bytes(const struct mh_model *model, const struct mh_group *
     return MH_MAX(mh_refault_allowance(group) / 2, LEAST_STEP_PAGES * model->page_bytes);
 }
 
-/* At first every page looks used. One step makes the kernel look at them all, which starts the watch. */
-static bool is_first_look(const struct mh_group *group)
-{
-    return group->source == MH_SOURCE_PRESSURE && !group->reclaim.probe.ended_at_usec;
-}
-
 static bool round_is_due(const struct mh_model *model, const struct mh_group *group, uint64_t bytes)
 {
     const struct mh_probe_state *probe = &group->reclaim.probe;
     bool has_grown = bytes > mh_scale(probe->left_bytes, 1 + GROWTH_SHARE) + LEAST_PASS_BYTES;
     unsigned rest_bits =
         has_grown || !probe->barren_rounds ? 0 : MH_MIN(probe->barren_rounds - 1, LONGEST_REST_BITS);
-    uint64_t rested_usec = model->now_usec - MH_MAX(probe->ended_at_usec, group->found_at_usec);
-    return is_first_look(group) || rested_usec >= group->reclaim.cold_age_usec << rest_bits;
+    uint64_t rest_ages = (UINT64_C(1) << rest_bits) - (group->source == MH_SOURCE_PRESSURE);
+    return model->now_usec - MH_MAX(probe->ended_at_usec, group->found_at_usec) >=
+           rest_ages * group->reclaim.cold_age_usec;
 }
 
 static void end_round(const struct mh_model *model, struct mh_group *group, uint64_t left_bytes)
 {
     struct mh_probe_state *probe = &group->reclaim.probe;
-    bool is_barren = !is_first_look(group) && probe->taken_bytes < BARREN_STEPS * step_bytes(model, group);
+    bool is_barren = probe->taken_bytes < BARREN_STEPS * step_bytes(model, group);
     group->reclaim.kept_bytes = mh_excess(probe->judged_bytes, probe->taken_bytes);
     *probe = (struct mh_probe_state){ .ended_at_usec = model->now_usec,
                                       .left_bytes = left_bytes,
                                       .barren_rounds = is_barren ? probe->barren_rounds + 1 : 0 };
+}
+
+/* What is left of the memory of one kind, once all that has been used since the cooling is set aside. */
+static uint64_t most_cold_bytes(const struct mh_group *group, enum mh_memory_kind kind)
+{
+    const struct mh_memory_counters *counters = &group->counters;
+    uint64_t all_bytes = mh_excess(counters->anon_bytes + counters->file_bytes, counters->locked_bytes);
+    uint64_t used_bytes = mh_excess(group->referenced_bytes, counters->locked_bytes);
+    uint64_t bytes = unmeasured_bytes(group, counters, kind);
+    return group->source == MH_SOURCE_PRESSURE
+               ? MH_MIN(bytes, mh_excess(all_bytes, used_bytes + MARGIN_BYTES))
+               : bytes;
+}
+
+static void plan_pass(const struct mh_model *model, struct mh_action action, struct pass pass,
+                      struct mh_plan *plan)
+{
+    struct mh_group *group = action.group;
+    struct mh_probe_state *probe = &group->reclaim.probe;
+    const struct mh_memory_counters *counters = &model->cgroups.items[pass.leaf].counters;
+    uint64_t bytes = unmeasured_bytes(group, counters, pass.kind);
+    if (pass.number != probe->pass) {
+        probe->pass = pass.number;
+        /* One step even of an empty list, which makes the kernel fill it from the active one. */
+        probe->scan_bytes = mh_excess(waiting_bytes(model, group, counters, pass.kind), MARGIN_BYTES) + 1;
+        probe->judged_bytes += pass.kind == MH_SWAP_BACKED_MEMORY ? mh_unmapped_shmem(counters) : bytes;
+    }
+
+    action.kind = MH_ACTION_PROBE;
+    action.cgroup = pass.leaf;
+    action.memory_kind = group->reclaim.cannot_aim ? MH_ANY_MEMORY : pass.kind;
+    action.step_bytes = step_bytes(model, group);
+    action.scan_bytes = probe->scan_bytes;
+    action.bytes = MH_MIN(action.bytes, MH_MIN(bytes, most_cold_bytes(group, pass.kind)));
+    action.bytes = MH_MIN(action.bytes, MH_MAX(action.scan_bytes, action.step_bytes));
+    action.bytes = MH_MIN(action.bytes, mh_model_spare_bytes(model, pass.leaf));
+    action.expected_bytes = action.bytes =
+        pass.kind == MH_FILE_MEMORY ? action.bytes : MH_MIN(action.bytes, action.swap_bytes);
+    mh_plan_add(plan, &action, "%s unmeasured_bytes=%" PRIu64,
+                pass.kind == MH_FILE_MEMORY ? "probe_page_cache" : "probe", bytes);
 }
 
 bool mh_plan_probe(const struct mh_model *model, struct mh_action bounds, struct mh_plan *plan)
@@ -118,47 +159,41 @@ bool mh_plan_probe(const struct mh_model *model, struct mh_action bounds, struct
                 "before Linux 6.11 memory.reclaim cannot take page cache without swapping";
         return false;
     }
-    if (!probe->pass && !round_is_due(model, group, all_bytes))
+    if (!probe->pass && !probe->cooled_at_usec &&
+        (all_bytes < LEAST_PASS_BYTES || !round_is_due(model, group, all_bytes)))
+        return false;
+    if (group->source == MH_SOURCE_PRESSURE && !probe->cooled_at_usec) {
+        bounds.kind = MH_ACTION_COOL;
+        bounds.step_bytes = COOLING_STEP_BYTES;
+        mh_plan_add(plan, &bounds, "watch");
+        return true;
+    }
+    if (probe->cooled_at_usec && group->referenced_at_usec <= probe->cooled_at_usec)
         return false;
 
     struct pass pass = find_pass(model, &bounds, probe->pass + !probe->scan_bytes);
-    if (!pass.number) {
-        if (probe->pass)
-            end_round(model, group, all_bytes);
-        return false;
+    if (pass.number && most_cold_bytes(group, pass.kind) >= step_bytes(model, group)) {
+        plan_pass(model, bounds, pass, plan);
+        return true;
     }
-    const struct mh_memory_counters *counters = &model->cgroups.items[pass.leaf].counters;
-    uint64_t bytes = unmeasured_bytes(group, counters, pass.kind);
-    if (pass.number != probe->pass) {
-        probe->pass = pass.number;
-        probe->scan_bytes =
-            is_first_look(group) ? 1 : MH_MAX(waiting_bytes(model, group, counters, pass.kind), 1);
-        probe->judged_bytes += pass.kind == MH_SWAP_BACKED_MEMORY ? mh_unmapped_shmem(counters) : bytes;
-    }
-
-    struct mh_action action = bounds;
-    action.kind = MH_ACTION_PROBE;
-    action.cgroup = pass.leaf;
-    action.memory_kind = group->reclaim.cannot_aim ? MH_ANY_MEMORY : pass.kind;
-    action.bytes = MH_MIN(MH_MIN(action.bytes, bytes), mh_model_spare_bytes(model, pass.leaf));
-    action.bytes = pass.kind == MH_FILE_MEMORY ? action.bytes : MH_MIN(action.bytes, action.swap_bytes);
-    action.step_bytes = step_bytes(model, group);
-    action.scan_bytes = probe->scan_bytes;
-    action.expected_bytes = MH_MIN(action.bytes, MH_MAX(action.scan_bytes, action.step_bytes));
-    mh_plan_add(plan, &action, "%s unmeasured_bytes=%" PRIu64,
-                pass.kind == MH_FILE_MEMORY ? "probe_page_cache" : "probe", bytes);
-    return true;
+    if (probe->pass || probe->cooled_at_usec)
+        end_round(model, group, all_bytes);
+    return false;
 }
 
-void mh_probe_review(const struct mh_action *action)
+void mh_probe_review(const struct mh_model *model, const struct mh_action *action)
 {
     struct mh_probe_state *probe = &action->group->reclaim.probe;
     if (action->kind == MH_ACTION_RETIRE) {
         bool takes_tmpfs = mh_unmapped_shmem(&action->group->counters) > 0;
         probe->taken_bytes += mh_excess(action->done_bytes, takes_tmpfs ? 0 : action->swapped_bytes);
+    } else if (action->kind == MH_ACTION_COOL && (action->is_complete || action->dry_run || action->error)) {
+        probe->cooled_at_usec = model->now_usec;
     } else if (action->kind == MH_ACTION_PROBE && !action->error) {
         probe->taken_bytes += action->done_bytes;
         probe->scan_bytes =
-            action->is_complete || action->dry_run ? 0 : mh_excess(probe->scan_bytes, action->scanned_bytes);
+            action->is_complete || action->dry_run
+                ? 0
+                : mh_excess(probe->scan_bytes, MH_MAX(action->scanned_bytes, action->done_bytes));
     }
 }

@@ -204,7 +204,7 @@ void mh_reclaim_review(const struct mh_model *model, const struct mh_action *act
         state->held_for = "the kernel refused the last step; see the log";
         state->held_until_usec = model->now_usec + 8 * state->cold_age_usec;
     }
-    mh_probe_review(action);
+    mh_probe_review(model, action);
     if (action->dry_run)
         return;
     mh_swap_review(model, action);

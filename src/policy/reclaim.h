@@ -41,7 +41,7 @@ void mh_plan_retirement(const struct mh_model *model, struct mh_action bounds, u
                         bool is_wanted, struct mh_plan *plan);
 /* probe.c: memory whose use cannot be seen. Returns whether it has planned a step. */
 bool mh_plan_probe(const struct mh_model *model, struct mh_action bounds, struct mh_plan *plan);
-void mh_probe_review(const struct mh_action *action);
+void mh_probe_review(const struct mh_model *model, const struct mh_action *action);
 
 /* brake.c: reads the group's refaults and stalls, and holds reclaim or lengthens its cold age. */
 void mh_brake_update(const struct mh_model *model, struct mh_group *group);

@@ -31,9 +31,13 @@ static bool can_evict(const struct harvest *harvest, const struct mh_folio *foli
            mh_group_owns_cgroup(action->group, mh_kpage_get(kpage, MH_KPAGE_CGROUP, folio->head_frame));
 }
 
-static bool is_cold(const struct mh_group *group, const struct mh_folio *folio)
+/* A sampled page has a history of its own, but must pass the same test as its neighbours. If it went without
+ * them, the sample would no longer show them. */
+static bool is_cold(const struct mh_group *group, const struct mh_chunk *chunk, const struct mh_folio *folio)
 {
-    return folio->is_idle && (!folio->sample || folio->sample->unused_usec >= group->reclaim.cold_age_usec);
+    return folio->is_idle && (!folio->sample || (folio->sample->unused_usec >= group->reclaim.cold_age_usec &&
+                                                 group->tracker->sampled_at_usec <=
+                                                     chunk->marked_at_usec + folio->sample->unused_usec));
 }
 
 /* Marking flushes no TLB, and a page that stays in one is used without a trace. Evicting any page of a
@@ -63,7 +67,7 @@ static void reap(struct harvest *harvest, struct mh_window *window, struct mh_ch
         const struct mh_folio *folio = &window->folios[i];
         struct mh_process *process = folio->view->process;
         struct mh_parcel_item item = { 0 };
-        if (!is_cold(action->group, folio) || !can_evict(harvest, folio, &item.is_swap_backed))
+        if (!is_cold(action->group, chunk, folio) || !can_evict(harvest, folio, &item.is_swap_backed))
             continue;
         uint64_t bytes = folio->pages * model->page_bytes;
         uint64_t swap_bytes = harvest->swap_bytes + (item.is_swap_backed ? bytes : 0);

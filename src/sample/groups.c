@@ -83,6 +83,7 @@ static struct mh_group *take_group(struct mh_sampler *sampler, const char *path,
     if (known && source != group->source) {
         group->watched_usec = group->aged_at_usec = group->tracker->sampled_at_usec = 0;
         group->tracker->walk_count = 0;
+        group->reclaim.probe = (struct mh_probe_state){ 0 };
         group->tracker->blind_at_usec = model->now_usec;
     }
     group->source = source;

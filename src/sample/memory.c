@@ -74,10 +74,22 @@ static bool is_due(const struct mh_model *model, const struct mh_group *group)
     return has_changed || comes_of_age || since_usec + interval_usec / 2 >= pause_usec;
 }
 
-static bool is_wanted(const struct mh_group *group)
+static bool needs_samples(const struct mh_group *group)
 {
-    const struct mh_group_settings *settings = &group->settings;
-    return group->source == MH_SOURCE_IDLE || settings->place != MH_PLACE_OFF || !group->has_counters;
+    return group->source == MH_SOURCE_IDLE || group->settings.place != MH_PLACE_OFF || !group->has_counters;
+}
+
+/* Once in each round of the pressure source, a cold age after it has cooled the group. */
+static void read_referenced(const struct mh_sampler *sampler, struct mh_group *group)
+{
+    uint64_t cooled_at_usec = group->reclaim.probe.cooled_at_usec;
+    if (!cooled_at_usec || group->referenced_at_usec > cooled_at_usec ||
+        sampler->model.now_usec - cooled_at_usec < group->reclaim.cold_age_usec)
+        return;
+    group->referenced_at_usec = sampler->model.now_usec;
+    group->referenced_bytes = 0;
+    MH_EACH(process, group->processes)
+        group->referenced_bytes += mh_maps_referenced_bytes(sampler->root, (*process)->live_tid);
 }
 
 bool mh_sample_memory(struct mh_sampler *sampler, uint64_t cpu_deadline_usec)
@@ -88,10 +100,12 @@ bool mh_sample_memory(struct mh_sampler *sampler, uint64_t cpu_deadline_usec)
     size_t turn = 0;
     for (; turn < count && (turn == 0 || mh_cpu_usec() < cpu_deadline_usec); turn++) {
         struct mh_group *group = model->groups.items[(sampler->next_group + turn) % count];
-        if (!is_wanted(group))
+        bool is_probed = group->source == MH_SOURCE_PRESSURE && group->settings.reclaim != MH_RECLAIM_OFF;
+        if (!needs_samples(group) && !is_probed)
             continue;
+        read_referenced(sampler, group);
         mh_memory_refresh(sampler, group, SURVEY_EVERY_INTERVALS * model->settings.interval_usec);
-        if (is_due(model, group))
+        if (needs_samples(group) && is_due(model, group))
             read_temperature(sampler, group);
         mh_survey_close_pagemaps(group);
     }

@@ -1,6 +1,7 @@
 /*
  * The whole software of the tests' virtual machines, loaded with QEMU's -bios. It starts every
- * vCPU; vCPU k of n then writes to each page of the k-th n-th of the memory, for ever.
+ * vCPU; vCPU k of n then writes to each page of the k-th n-th of the memory, for ever. Built with
+ * HOT_SHIFT, it goes on with only the first 2^-HOT_SHIFT of that after the first sweep.
  */
 #define ROM_BASE 0xf0000
 #define ROM_SIZE 0x10000
@@ -69,6 +70,11 @@ sweep:
     add $PAGE_SIZE, %esi
     cmp %edi, %esi
     jb 1b
+#ifdef HOT_SHIFT
+    mov SLICE_SIZE, %edi
+    shr $HOT_SHIFT, %edi
+    add %ebx, %edi
+#endif
     jmp sweep
 
     .balign 8

@@ -1,5 +1,6 @@
 # CASES narrows the run: make check-guest CASES='place-two-jobs reload'
-GUEST_PROGRAMS := $(BUILD)/workload $(BUILD)/tests/guest/breeder $(BUILD)/tests/guest/firmware.bin
+GUEST_PROGRAMS := $(BUILD)/workload $(BUILD)/tests/guest/breeder $(BUILD)/tests/guest/firmware.bin \
+	$(BUILD)/tests/guest/firmware-quarter.bin
 
 .PHONY: check-guest guest-programs
 
@@ -10,9 +11,10 @@ $(BUILD)/tests/guest/breeder: tests/guest/breeder.c
 	$(CC) -std=c11 -pthread -D_GNU_SOURCE $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) \
 		-o $@ $< $(shell $(PKG_CONFIG) --cflags --libs numa)
 
-$(BUILD)/tests/guest/firmware.bin: tests/guest/firmware.S
+$(BUILD)/tests/guest/firmware-quarter.bin: FIRMWARE_FLAGS := -DHOT_SHIFT=2
+$(BUILD)/tests/guest/firmware.bin $(BUILD)/tests/guest/firmware-quarter.bin: tests/guest/firmware.S
 	@mkdir -p $(@D)
-	$(CC) -c -o $(@:.bin=.o) $<
+	$(CC) $(FIRMWARE_FLAGS) -c -o $(@:.bin=.o) $<
 	objcopy -O binary -j .text $(@:.bin=.o) $@
 
 check-guest: $(BUILD)/memherd $(GUEST_PROGRAMS)

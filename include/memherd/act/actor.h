@@ -47,9 +47,9 @@ void mh_shipment_reserve(const struct mh_shipment *shipment, uint64_t *room_byte
 /* Waits for it, adds to its action's results and its group's total, and frees it. Accepts NULL. */
 void mh_shipment_land(struct mh_shipment *shipment);
 
-/* One step each. They add to the action's results; the first empties the parcel. */
-void mh_actor_evict(const struct mh_actor *actor, struct mh_model *model, struct mh_action *action,
-                    struct mh_parcel *parcel);
+/* One step each. They add to the action's results; the first evicts or cools the parcel, and empties it. */
+void mh_actor_advise(const struct mh_actor *actor, struct mh_model *model, struct mh_action *action,
+                     struct mh_parcel *parcel);
 void mh_actor_trim(const struct mh_actor *actor, struct mh_model *model, struct mh_action *action,
                    uint64_t bytes);
 

@@ -33,4 +33,7 @@ void mh_maps_parse(char *maps_text, char *numa_maps_text, struct mh_maps *maps);
 int mh_maps_read(const struct mh_root *root, pid_t pid, struct mh_maps *maps);
 /* A thread can have a memory policy that its process's numa_maps does not show. This walks one mapping. */
 bool mh_maps_thread_has_policy(const struct mh_root *root, pid_t tid);
+/* At least this much of the memory that the process alone maps has its accessed bit set. It walks every page.
+ */
+uint64_t mh_maps_referenced_bytes(const struct mh_root *root, pid_t pid);
 void mh_maps_clear(struct mh_maps *maps);

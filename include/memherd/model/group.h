@@ -38,9 +38,11 @@ struct mh_relapse {
 
 /* Rounds in which the kernel is left to judge memory whose use memherd cannot see. */
 struct mh_probe_state {
-    uint64_t pass;         /* the last that was begun, or 0 between rounds */
-    uint64_t scan_bytes;   /* what the kernel may yet look at in it; 0 once it is over */
-    uint64_t judged_bytes; /* in this round */
+    struct mh_page_id cursor; /* how far the cooling has got that begins a round of the pressure source */
+    uint64_t cooled_at_usec;  /* 0 until it is through */
+    uint64_t pass;            /* the last that was begun, or 0 between rounds */
+    uint64_t scan_bytes;      /* what the kernel may yet look at in it; 0 once it is over */
+    uint64_t judged_bytes;    /* in this round */
     uint64_t taken_bytes;
     uint64_t ended_at_usec; /* the last round; 0 before the first */
     uint64_t left_bytes;    /* then */
@@ -118,6 +120,8 @@ struct mh_group {
     struct mh_usage *nodes;
     uint64_t working_bytes;     /* charged to it, and used within the cold age */
     uint64_t shared_cold_bytes; /* cold, but mapped more than once, which keeps it from being paged out */
+    uint64_t referenced_bytes;  /* used since it was cooled, at the least */
+    uint64_t referenced_at_usec;
     uint64_t age_bytes[MH_AGES];
     uint64_t aged_at_usec; /* by lru_gen */
 

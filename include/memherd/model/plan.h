@@ -10,6 +10,7 @@ enum mh_action_kind {
     MH_ACTION_MOVE,    /* bring a set's hot pages to their targets */
     MH_ACTION_EVICT,   /* watch a group's pages, and page out those that stay unused */
     MH_ACTION_RETIRE,  /* evict from the oldest generation of a cgroup on one node */
+    MH_ACTION_COOL,    /* put all of a group's mapped pages on the inactive lists */
     MH_ACTION_PROBE,   /* take what a cgroup's inactive lists hold, in small steps of memory.reclaim */
     MH_ACTION_TRIM,    /* free a cgroup's swap cache, through memory.reclaim */
     MH_ACTION_PROTECT, /* set a cgroup's memory.min or memory.low */
@@ -66,7 +67,8 @@ struct mh_action {
 static inline bool mh_action_reclaims(const struct mh_action *action)
 {
     return action->kind == MH_ACTION_EVICT || action->kind == MH_ACTION_RETIRE ||
-           action->kind == MH_ACTION_PROBE || action->kind == MH_ACTION_TRIM;
+           action->kind == MH_ACTION_COOL || action->kind == MH_ACTION_PROBE ||
+           action->kind == MH_ACTION_TRIM;
 }
 
 struct mh_plan {

@@ -24,6 +24,9 @@ void mh_look_for_misplaced(struct mh_sampler *sampler, struct mh_action *action,
 void mh_look_for_cold(struct mh_sampler *sampler, struct mh_action *action, struct mh_look *look,
                       uint64_t bytes, struct mh_parcel *parcel);
 
+/* All that one process alone maps, from where the group's last cooling got to. */
+void mh_look_for_mapped(struct mh_action *action, uint64_t page_bytes, struct mh_parcel *parcel);
+
 /* Starts to log which memory the set's busy threads write to; the next cycle's sample has the result.
  * Returns 0 or a negative errno, and in *stall_usec the longest that a process was held up. */
 int mh_look_for_owners(const struct mh_sampler *sampler, struct mh_set *set, uint64_t *stall_usec);

@@ -14,7 +14,8 @@ case_pressure_mapped_memory() {
 }
 
 case_pressure_unnamed_memory() {
-    story_unnamed_memory
+    # Pages with two mappers cannot be cooled, so each round gets only a part of them.
+    story_unnamed_memory 16
 }
 
 case_pressure_descendants() {

@@ -12,7 +12,7 @@ case_lru_gen_mapped_memory() {
 }
 
 case_lru_gen_unnamed_memory() {
-    story_unnamed_memory
+    story_unnamed_memory 1
 }
 
 case_lru_gen_descendants() {

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # QEMU processes, in the cgroups that their managers make.
-# Guest: --nodes 2 --cpus-per-node 2 --node-memory 512
+# Guest: --nodes 2 --cpus-per-node 2 --node-memory 512 --swap 256
 
 # Ends with the VM placed, still running, and with its old affinity once memherd has gone.
 vm_gets_placed() {
@@ -47,4 +47,8 @@ guest_nodes_are_apart() { is "the node of vCPU 0" "$(vcpu_nodes 0)" != "$(vcpu_n
 case_vm_wide() {
     start_libvirt_vm 2
     vm_gets_placed 'machine.slice/*' guest_nodes_are_apart
+}
+
+case_vm_reclaim_idle() {
+    story_overcommitted_guest 100
 }

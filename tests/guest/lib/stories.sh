@@ -30,6 +30,7 @@ story_mapped_memory() {
 }
 
 # Memory that cannot be paged out by its address: read() leaves no accessed bit, and the segment has two mappers.
+# story_unnamed_memory MB: how much of the segment's 24 MB of cold memory may stay.
 story_unnamed_memory() {
     mount_disk
     start_quarter jobs/cache --size 32M --pace 0.25 --run 64 --file "$DISK/cache" --unmapped
@@ -38,7 +39,8 @@ story_unnamed_memory() {
     await_jobs
     manage reclaim=on cold_after=4s
     start_daemon
-    within 60 each gave_cold_memory cache tmpfs segment
+    within 50 each gave_cold_memory cache tmpfs
+    within 40 cold_is segment '<=' $(($1 * MB))
     throughout 2 each lost_little cache tmpfs segment
 }
 
@@ -90,4 +92,19 @@ story_all_three() {
     within 40 gave_cold_memory a
     within 20 is_placed a
     within 30 value_is jobs/a "$1" '>=' $((32 * MB)) '<=' $(($2 * MB))
+}
+
+vm_size_is() { is "the VM's resident memory in MB" $(($(backend_pages 0) * PAGE / MB)) "$@"; }
+
+# A KVM guest that fills 48 MB and goes on with 12. Its accessed bits are in KVM's page tables, not in QEMU's.
+# story_overcommitted_guest MOST_REFAULTS
+story_overcommitted_guest() {
+    vm_firmware='firmware-quarter.bin' vm_cores=1
+    start_libvirt_vm 1
+    section vms 'match=machine.slice/*' reclaim=on protect=on cold_after=4s | configure
+    start_daemon
+    within 45 vm_size_is '<=' 14
+    throughout 3 vm_size_is '>=' 11
+    expect is "the number of its refaults" "$(number_after workingset_refault_anon "$CGROUPS/$vm_group/memory.stat")" '<=' "$1"
+    await 20 vm_has_swept_since "$(vm_sweeps)"
 }

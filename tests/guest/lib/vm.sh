@@ -3,6 +3,7 @@
 
 readonly VM_BACKEND_MB=48
 
+vm_firmware=firmware.bin vm_cores=2
 vm_pid='' vm_group='' vm_monitor=''
 vm_vcpus=()    # thread ids
 vm_backends=() # addresses in the QEMU process
@@ -37,7 +38,7 @@ backend_is_full() {
     is "the size of backend $1" $(($(backend_pages "$1") * PAGE)) '>=' $(((VM_BACKEND_MB - 1) * MB))
 }
 
-# start_vm CGROUP NODES: a VM with this many guest nodes, each with two vCPUs and a memory backend.
+# start_vm CGROUP NODES: a VM with this many guest nodes, each with vm_cores vCPUs and a memory backend.
 # Every backend starts half on node 0 and half on node 1, and no thread is pinned.
 start_vm() {
     local node vcpu numa=() accel=kvm
@@ -45,14 +46,14 @@ start_vm() {
     [ "$2" -eq 1 ] || accel=tcg,thread=multi
     for ((node = 0; node < $2; node++)); do
         numa+=(-object "memory-backend-ram,id=ram-node$node,size=${VM_BACKEND_MB}M"
-            -numa "node,nodeid=$node,cpus=$((2 * node))-$((2 * node + 1)),memdev=ram-node$node")
+            -numa "node,nodeid=$node,cpus=$((vm_cores * node))-$((vm_cores * (node + 1) - 1)),memdev=ram-node$node")
     done
     make_group "$1"
     mkfifo "$SCRATCH/commands"
     exec {vm_monitor}<>"$SCRATCH/commands"
     in_group "$1" qemu-system-x86_64 -name guest=test,debug-threads=on -accel "$accel" -machine pc,smm=off \
-        -nodefaults -display none -bios "$PROGRAMS/firmware.bin" -S -monitor stdio \
-        -smp "$((2 * $2)),sockets=$2,cores=2" -m $((VM_BACKEND_MB * $2)) "${numa[@]}" \
+        -nodefaults -display none -bios "$PROGRAMS/$vm_firmware" -S -monitor stdio \
+        -smp "$((vm_cores * $2)),sockets=$2,cores=$vm_cores" -m $((VM_BACKEND_MB * $2)) "${numa[@]}" \
         <&"$vm_monitor" >>"$SCRATCH/monitor" 2>"$SCRATCH/qemu.log" &
     vm_pid=$! vm_group=$1
 

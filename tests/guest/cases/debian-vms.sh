@@ -1,0 +1,9 @@
+# shellcheck shell=bash
+# A KVM guest on Debian's 6.12 kernel.
+# Guest: --kernel debian-6.12 --modules kvm-amd --node-memory 512 --swap 256 --light
+
+case_vm_reclaim_lru_gen() {
+    story_overcommitted_guest 100
+    expect source_is lru_gen
+    expect value_is "${vm_group%/*}" memory.min '>=' $((12 * MB))
+}
