@@ -31,13 +31,15 @@ static bool can_evict(const struct harvest *harvest, const struct mh_folio *foli
            mh_group_owns_cgroup(action->group, mh_kpage_get(kpage, MH_KPAGE_CGROUP, folio->head_frame));
 }
 
-/* A sampled page has a history of its own, but must pass the same test as its neighbours. If it went without
- * them, the sample would no longer show them. */
+/* A sampled page is marked at other times than its chunk. It goes with its neighbours as far as it can: if it
+ * went without them, the sample would no longer show them. */
 static bool is_cold(const struct mh_group *group, const struct mh_chunk *chunk, const struct mh_folio *folio)
 {
-    return folio->is_idle && (!folio->sample || (folio->sample->unused_usec >= group->reclaim.cold_age_usec &&
-                                                 group->tracker->sampled_at_usec <=
-                                                     chunk->marked_at_usec + folio->sample->unused_usec));
+    const struct mh_sample *sample = folio->sample;
+    if (!folio->is_idle || !sample)
+        return folio->is_idle;
+    return sample->is_marked && (sample->marked_at_usec <= chunk->marked_at_usec ||
+                                 (!sample->was_used && sample->unused_usec >= group->reclaim.cold_age_usec));
 }
 
 /* Marking flushes no TLB, and a page that stays in one is used without a trace. Evicting any page of a

@@ -184,9 +184,11 @@ static int read_use(const struct mh_sampler *sampler, struct mh_group *group, st
 
     chosen_count = 0;
     for (size_t i = 0; i < count; i++) {
-        if (!by_frame[i]->is_marked)
-            chosen[chosen_count++] = by_frame[i];
+        if (by_frame[i]->is_marked)
+            continue;
+        chosen[chosen_count++] = by_frame[i];
         by_frame[i]->is_marked = true;
+        by_frame[i]->marked_at_usec = sampler->model.now_usec;
     }
     list_heads(chosen, chosen_count, heads);
     return mh_page_idle_mark(sampler->idle_fd, heads, chosen_count);

@@ -24,6 +24,7 @@ struct mh_sample {
     struct mh_page_id at;
     uint64_t frame; /* 0 while it is not in memory */
     uint64_t unused_usec;
+    uint64_t marked_at_usec;
     uint32_t region;
     uint32_t view;
     uint32_t map_count;

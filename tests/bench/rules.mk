@@ -1,9 +1,8 @@
 # BENCH holds options for tests/bench/run, such as BENCH='--runs 5 --scenes redis'.
 PYTHON ?= python3
-RESULTS ?= $(BUILD)/bench-place
 PROBE_SOURCES := $(wildcard tests/bench/probe/*.c)
 
-.PHONY: bench-programs bench-place bench-place-docs check-bench
+.PHONY: bench-programs bench-place bench-place-docs bench-reclaim bench-reclaim-docs check-bench
 
 $(BUILD)/bench-probe: $(PROBE_SOURCES) $(wildcard tests/bench/probe/*.h)
 	@mkdir -p $(@D)
@@ -12,11 +11,11 @@ $(BUILD)/bench-probe: $(PROBE_SOURCES) $(wildcard tests/bench/probe/*.h)
 
 bench-programs: $(BUILD)/workload $(BUILD)/bench-probe $(BUILD)/memherd
 
-bench-place: bench-programs
-	tests/bench/run place --build $(BUILD) --results $(RESULTS) $(BENCH)
+bench-place bench-reclaim: bench-%: bench-programs
+	tests/bench/run $* --build $(BUILD) --results $(or $(RESULTS),$(BUILD)/bench-$*) $(BENCH)
 
-bench-place-docs:
-	$(PYTHON) -B tests/bench/report place $(RESULTS) --into docs/benchmarks.md
+bench-place-docs bench-reclaim-docs: bench-%-docs:
+	$(PYTHON) -B tests/bench/report $* $(or $(RESULTS),$(BUILD)/bench-$*) --into docs/bench-$*.md
 
 check: check-bench
 

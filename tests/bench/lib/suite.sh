@@ -4,14 +4,14 @@
 #   prepare_suite    sets the machine up for any trial
 #   scene_NAME       starts the jobs          method_NAME    starts the agent
 #   mark_NAME        begins a second act      verify_NAME    fails if the agent was not at work
-#   counters_NAME    prints more key=value counters
-# The last three are optional.
+#   counters_NAME    prints more key=value counters, as counters_suite does for every scene
+# The last four are optional.
 
 CACHE=${MEMHERD_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/memherd}
 AS_NOBODY=(setpriv --reuid=65534 --regid=65534 --clear-groups)
 SCENES=() METHODS=()
 declare -A SCENE_TITLE=() SCENE_SECONDS=() SCENE_GUEST=() SCENE_FLAGS=() SCENE_RANK=() SCENE_MARK_PCT=()
-declare -A METHOD_SECONDS=() NEEDS=()
+declare -A SCENE_METHODS=() METHOD_SECONDS=() NEEDS=()
 
 # die MESSAGE [STATUS]
 die() {
@@ -24,7 +24,8 @@ among() {
     [[ " ${*:2} " == *" $1 "* ]]
 }
 
-# scene NAME TITLE [seconds=N] [guest=LAB-OPTIONS] [mark=PERCENT] [needs=FETCH] [on-request] [guest-only]
+# scene NAME TITLE [seconds=N] [guest=LAB-OPTIONS] [mark=PERCENT] [needs=FETCH] [methods=A,B]
+#     [on-request] [guest-only]
 scene() {
     local name=$1 property
     SCENES+=("$name")
@@ -36,6 +37,7 @@ scene() {
         guest=*) SCENE_GUEST[$name]=${property#*=} ;;
         mark=*) SCENE_MARK_PCT[$name]=${property#*=} ;;
         needs=*) NEEDS[$name]=${property#*=} ;;
+        methods=*) SCENE_METHODS[$name]=${property#*=} ;;
         *) SCENE_FLAGS[$name]+=" $property" ;;
         esac
     done
@@ -56,6 +58,11 @@ method() {
 # scene_is SCENE FLAG
 scene_is() {
     among "$2" "${SCENE_FLAGS[$1]}"
+}
+
+# scene_takes SCENE METHOD
+scene_takes() {
+    [[ ,${SCENE_METHODS[$1]-$2}, == *,"$2",* ]]
 }
 
 # trial_seconds SCENE METHOD

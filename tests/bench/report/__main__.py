@@ -5,9 +5,10 @@ import sys
 from pathlib import Path
 
 import place
+import reclaim
 import trials
 
-SUITES = {"place": place}
+SUITES = {"place": place, "reclaim": reclaim}
 
 
 def fill(document: Path, suite: str, report: str) -> None:

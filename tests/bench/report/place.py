@@ -1,13 +1,12 @@
 """The report of the placement benchmark."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from statistics import fmean
-from typing import NamedTuple
 
 import locality
 import plot
 import tables
-from trials import Results, Trial
+from trials import Measure, Results, Trial, any_run
 
 # Colours that stay apart for the colour-blind.
 METHODS = {
@@ -19,16 +18,6 @@ METHODS = {
     "memherd-balancing": plot.Style("memherd + balancing", "#009e73"),
 }
 PEERS = ("pinning", "balancing", "numad")
-
-
-class Measure(NamedTuple):
-    heading: str
-    decimals: int
-    of: Callable[[Trial], float | None]
-
-    def values(self, runs: Sequence[Trial]) -> list[float]:
-        return [value for value in map(self.of, runs) if value is not None]
-
 
 TO_GOAL = Measure(f"Seconds to {locality.GOAL_PCT}%", 1, locality.seconds_to_goal)
 SCENE_MEASURES = {
@@ -53,10 +42,6 @@ def measures(scene: str, methods: dict[str, list[Trial]]) -> list[Measure]:
     if any_run(methods).about["native"] == "true":
         chosen.append(Measure("Throughput, k/s", 2, locality.thousand_operations_per_second))
     return chosen
-
-
-def any_run(methods: dict[str, list[Trial]]) -> Trial:
-    return next(iter(methods.values()))[0]
 
 
 def cell(measure: Measure, runs: Sequence[Trial]) -> str:

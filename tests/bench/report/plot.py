@@ -1,4 +1,4 @@
-"""Small line charts of a percentage over time, in one SVG."""
+"""Small charts of a percentage, over time or against a count, in one SVG."""
 
 import math
 from collections.abc import Sequence
@@ -21,6 +21,12 @@ class Panel(NamedTuple):
     title: str
     lines: Sequence[tuple[Style, Sequence[tuple[float, float]]]]
     mark: float | None  # a moment to draw a vertical line at
+
+
+class Scatter(NamedTuple):
+    title: str
+    axis: str
+    points: Sequence[tuple[Style, float, float]]  # a count and a percentage
 
 
 def text(x: float, y: float, words: str, anchor: str = "start", weight: str = "normal") -> str:
@@ -60,7 +66,41 @@ def draw_panel(panel: Panel, goal_pct: int) -> list[str]:
     return parts + [polyline([at(*point) for point in points], style) for style, points in panel.lines]
 
 
+def draw_scatter(panel: Scatter) -> list[str]:
+    decades = 5
+
+    def at(count: float, pct: float) -> tuple[float, float]:
+        return (
+            LEFT + 10 + min(math.log10(1 + count) / decades, 1) * (PANEL_WIDTH - LEFT - RIGHT - 20),
+            TOP + (1 - pct / 100) * (PANEL_HEIGHT - TOP - BOTTOM),
+        )
+
+    parts = [text(LEFT, TOP - 14, panel.title, weight="bold")]
+    for pct in range(0, 101, 25):
+        parts.append(polyline([at(0, pct), at(10**decades, pct)], Style("", "#e2e2e2"), 1))
+        parts.append(text(LEFT - 2, at(0, pct)[1] + 4, f"{pct}%", "end"))
+    for count in [0, *(10**power for power in range(1, decades + 1))]:
+        parts.append(text(at(count, 0)[0], at(count, 0)[1] + 18, f"{count:,}", "middle"))
+    parts.append(text(PANEL_WIDTH / 2, PANEL_HEIGHT - 8, panel.axis, "middle"))
+    # Each is smaller than the one before, so that points in one place all show.
+    for i, (style, count, pct) in enumerate(panel.points):
+        x, y = at(count, pct)
+        radius = 3 + 1.5 * min(len(panel.points) - 1 - i, 3)
+        parts.append(f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius}" fill="{style.colour}" stroke="white"/>')
+    return parts
+
+
 def draw(title: str, panels: Sequence[Panel], goal_pct: int) -> str:
+    styles = [style for panel in panels for style, _ in panel.lines]
+    return page(title, styles, [draw_panel(panel, goal_pct) for panel in panels])
+
+
+def draw_scatters(title: str, panels: Sequence[Scatter]) -> str:
+    styles = [style for panel in panels for style, _, _ in panel.points]
+    return page(title, styles, [draw_scatter(panel) for panel in panels])
+
+
+def page(title: str, styles: Sequence[Style], panels: Sequence[list[str]]) -> str:
     width = COLUMNS * PANEL_WIDTH
     height = LEGEND_HEIGHT + math.ceil(len(panels) / COLUMNS) * PANEL_HEIGHT
     parts = [
@@ -70,14 +110,16 @@ def draw(title: str, panels: Sequence[Panel], goal_pct: int) -> str:
         f'<rect width="{width}" height="{height}" fill="white"/>',
         text(LEFT, 24, title, weight="bold"),
     ]
-    x = float(LEFT)
-    for style in dict.fromkeys(style for panel in panels for style, _ in panel.lines):
-        parts += [polyline([(x, 46), (x + 26, 46)], style), text(x + 32, 50, style.label)]
+    x, y = float(LEFT), 42
+    for style in dict.fromkeys(styles):
+        if x + 32 + 6.5 * len(style.label) > width:
+            x, y = LEFT, y + 16
+        parts += [polyline([(x, y), (x + 26, y)], style, 3), text(x + 32, y + 4, style.label)]
         x += 56 + 6.5 * len(style.label)
     for i, panel in enumerate(panels):
         row, column = divmod(i, COLUMNS)
         parts.append(
             f'<g transform="translate({column * PANEL_WIDTH},{LEGEND_HEIGHT + row * PANEL_HEIGHT})">'
         )
-        parts += [*draw_panel(panel, goal_pct), "</g>"]
+        parts += [*panel, "</g>"]
     return "\n".join([*parts, "</svg>\n"])

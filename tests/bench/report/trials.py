@@ -1,7 +1,9 @@
 """Reads the raw results that tests/bench/trial prints."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 Record = dict[str, str]
 
@@ -12,6 +14,7 @@ class Trial:
     about: Record = field(default_factory=dict)  # the "host" and "trial" records
     counters: dict[str, Record] = field(default_factory=dict)  # by moment: start, mark, end
     jobs: dict[str, list[Record]] = field(default_factory=dict)  # each job's line for each second
+    sizes: dict[str, Record] = field(default_factory=dict)  # each job's first line
 
     def epoch_ms(self, moment: str) -> int:
         return int(self.counters[moment]["epoch_ms"])
@@ -26,14 +29,27 @@ class Trial:
         """What the job had last reported at that time."""
         return [line for line in self.jobs[job] if int(line["epoch_ms"]) <= epoch_ms][-1]
 
-    def job_growth(self, key: str) -> int:
-        """How much a running total of the jobs grew between start and end."""
-        start, end = self.epoch_ms("start"), self.epoch_ms("end")
+    def job_growth(self, key: str, since_ms: int | None = None) -> int:
+        """How much a running total of the jobs grew by the end, from the start or from that time."""
+        start, end = since_ms or self.epoch_ms("start"), self.epoch_ms("end")
         return sum(int(self.line_at(job, end)[key]) - int(self.line_at(job, start)[key]) for job in self.jobs)
 
 
 # Scene, then method, then the runs.
 Results = dict[str, dict[str, list[Trial]]]
+
+
+class Measure(NamedTuple):
+    heading: str
+    decimals: int
+    of: Callable[[Trial], float | None]
+
+    def values(self, runs: Sequence[Trial]) -> list[float]:
+        return [value for value in map(self.of, runs) if value is not None]
+
+
+def any_run(methods: dict[str, list[Trial]]) -> Trial:
+    return next(iter(methods.values()))[0]
 
 
 def parse(text: str) -> Trial:
@@ -49,6 +65,8 @@ def parse(text: str) -> Trial:
             trial.counters[record["at"]] = record
         elif kind == "job" and "seconds" in record:
             trial.jobs.setdefault(record["name"], []).append(record)
+        elif kind == "job" and "hot_bytes" in record:
+            trial.sizes[record["name"]] = record
     if not (trial.jobs and {"start", "end"} <= trial.counters.keys() and "native" in trial.about):
         raise ValueError("not a whole result")
     return trial

@@ -21,7 +21,7 @@ gave_evenly() {
 # 600 MB on a machine of under 500.
 case_thirty_groups() {
     start_crowd 1 15
-    manage reclaim=on cold_after=6s
+    manage reclaim=on cold_after=6s cold_source=lru_gen
     start_daemon
     within 40 gave_evenly
     start_crowd 16 30
@@ -57,7 +57,7 @@ case_protect_growth_and_shrinkage() {
     unset 'job_pid[greedy]'
 }
 
-# With no swap, a neighbour takes all but 12 MB of what is available.
+# With no swap, a neighbour takes all but 4 MB of what is available.
 case_protection_yields() {
     swapoff /dev/zram0
     at_end swapon /dev/zram0
@@ -65,7 +65,7 @@ case_protection_yields() {
     manage protect=on cold_after=3s
     start_daemon
     within 30 value_is jobs/a memory.min '>=' $((16 * MB))
-    start_job other/greedy workload --greedy 40M --size $(($(number_after MemAvailable: /proc/meminfo) / 2048 * 2 - 12))M
+    start_job other/greedy workload --greedy 40M --size $(($(number_after MemAvailable: /proc/meminfo) / 2048 * 2 - 4))M
     within 40 value_is jobs/a memory.min == 0
     expect value_is jobs/a memory.low '>=' $((16 * MB))
 }

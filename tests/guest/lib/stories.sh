@@ -101,10 +101,15 @@ vm_size_is() { is "the VM's resident memory in MB" $(($(backend_pages 0) * PAGE 
 story_overcommitted_guest() {
     vm_firmware='firmware-quarter.bin' vm_cores=1
     start_libvirt_vm 1
+    # Emulated, each eviction waits for a running vCPU, so it runs for a part of the time.
+    while [ -d "/proc/$vm_pid" ] && echo stop && pause 0.8 && echo cont; do pause 0.2; done >&"$vm_monitor" &
+    local pacer=$!
     section vms 'match=machine.slice/*' reclaim=on protect=on cold_after=4s | configure
     start_daemon
     within 45 vm_size_is '<=' 14
     throughout 3 vm_size_is '>=' 11
     expect is "the number of its refaults" "$(number_after workingset_refault_anon "$CGROUPS/$vm_group/memory.stat")" '<=' "$1"
+    kill $pacer
+    echo cont >&"$vm_monitor"
     await 20 vm_has_swept_since "$(vm_sweeps)"
 }
