@@ -84,6 +84,11 @@ static struct mh_action bounded_action(const struct mh_model *model, struct mh_g
     /* A huge page goes whole. The rate holds all the same, as the next step waits for longer. */
     step_bytes = MH_MAX(MH_MIN(step_bytes, mh_reclaim_cycle_bytes(model, group)), 512 * model->page_bytes);
     uint64_t floor_room_bytes = MH_MIN(above_keep(group), mh_model_spare_bytes(model, group->cgroup));
+    /* Where the kernel chooses the pages, it may take a huge page too many on each node. */
+    bool has_floor = group->settings.keep_bytes || group->settings.keep_pct > 0 ||
+                     mh_model_spare_bytes(model, group->cgroup) != UINT64_MAX;
+    if (has_floor && group->source != MH_SOURCE_IDLE)
+        floor_room_bytes = mh_excess(floor_room_bytes, (uint64_t)model->topology.count * 512 * model->page_bytes);
     bool swaps = mh_may_swap(model, group) && swap_bytes;
     return (struct mh_action){
         .group = group,

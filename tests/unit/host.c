@@ -65,6 +65,7 @@ void host_free(struct host *host)
         free(job->process);
         MH_CLEAR(job->group->processes);
         MH_CLEAR(job->group->sets);
+        free(job->cgroup->generations);
         free(job->group->nodes);
         free(job->group);
     }
@@ -126,7 +127,9 @@ struct job *host_start(struct host *host, struct job wish)
     settings->migrate_rate_bytes = settings->migrate_rate_bytes ? settings->migrate_rate_bytes : 256 * MH_MIB;
     settings->reclaim_rate_bytes = settings->reclaim_rate_bytes ? settings->reclaim_rate_bytes : 64 * MH_MIB;
     settings->max_pressure_pct = 0.1;
-    group->is_measured = group->source == MH_SOURCE_IDLE;
+    group->is_measured = group->source != MH_SOURCE_PRESSURE;
+    if (group->source == MH_SOURCE_LRU_GEN)
+        job->cgroup->generations = MH_NEW(struct mh_generations, model->topology.count);
     group->reclaim.cold_age_usec = settings->cold_after_usec;
     MH_PUSH(model->groups, group);
     MH_PUSH(group->processes, job->process);
@@ -221,6 +224,26 @@ static void schedule(struct host *host)
         model->nodes[node].idle_cpus = MH_MAX(model->nodes[node].cpu_count - loads[node], 0);
 }
 
+/* Walks come when the sampler's would. The cold spots, and any cache, are in the oldest generation. */
+static void age_job(const struct mh_model *model, struct job *job)
+{
+    struct mh_group *group = job->group;
+    uint64_t period_usec = group->reclaim.cold_age_usec / 2;
+    if (model->now_usec - group->aged_at_usec >= (group->reclaim.delays_aging ? 2 : 1) * period_usec) {
+        group->aged_at_usec = model->now_usec;
+        job->spared_cache_bytes = 0;
+    }
+    group->total.unused_file_bytes = group->nodes[0].unused_file_bytes =
+        job->cache_bytes - job->spared_cache_bytes;
+    for (int node = 0; node < model->topology.count; node++) {
+        struct mh_generations *generations = &job->cgroup->generations[node];
+        for (int index = 0; index < MH_GENERATIONS; index++)
+            generations->by_age[index].age_usec = MH_MIN(index * period_usec, group->watched_usec);
+        generations->by_age[MH_OLDEST].anon_bytes = group->nodes[node].unused_anon_bytes;
+        generations->by_age[MH_OLDEST].file_bytes = group->nodes[node].unused_file_bytes;
+    }
+}
+
 static void measure_job(struct mh_model *model, struct job *job)
 {
     struct mh_group *group = job->group;
@@ -228,7 +251,8 @@ static void measure_job(struct mh_model *model, struct job *job)
     group->elapsed_usec = MH_SEC;
     group->new_refault_bytes = job->next_refault_bytes;
     group->new_stall_usec = job->next_stall_usec;
-    job->next_refault_bytes = job->next_stall_usec = 0;
+    group->new_near_miss_bytes = job->next_near_miss_bytes;
+    job->next_refault_bytes = job->next_stall_usec = job->next_near_miss_bytes = 0;
     group->total = (struct mh_usage){ 0 };
     memset(group->nodes, 0, model->topology.count * sizeof(*group->nodes));
     uint64_t bytes = job->set->spot_bytes;
@@ -249,6 +273,16 @@ static void measure_job(struct mh_model *model, struct job *job)
     job->cgroup->usage_bytes = group->counters.anon_bytes = group->counters.charged_bytes =
         group->total.resident_bytes;
     group->counters.swapped_bytes = job->reclaimed_bytes;
+    group->counters.inactive_anon_bytes = group->counters.anon_bytes;
+    group->counters.file_bytes = group->counters.inactive_file_bytes = job->cache_bytes;
+    job->cgroup->counters = group->counters;
+    if (job->cgroup->generations)
+        age_job(model, job);
+    uint64_t cooled_at_usec = group->reclaim.probe.cooled_at_usec;
+    if (cooled_at_usec && model->now_usec - cooled_at_usec >= group->reclaim.cold_age_usec) {
+        group->referenced_at_usec = model->now_usec;
+        group->referenced_bytes = job->hides_use ? 0 : group->total.hot_bytes;
+    }
     model->cgroups.items[0].usage_bytes += job->cgroup->usage_bytes;
 }
 
@@ -314,6 +348,17 @@ static void move(struct host *host, struct job *job, struct mh_action *action)
     job->moved_bytes += action->done_bytes;
 }
 
+static void reclaim_cache(struct job *job, struct mh_action *action)
+{
+    uint64_t bytes = MH_MIN(action->bytes - action->done_bytes, job->cache_bytes - job->hot_cache_bytes);
+    job->cache_bytes -= bytes;
+    action->done_bytes += bytes;
+    if (action->done_bytes == action->bytes)
+        return;
+    job->spared_cache_bytes = job->hot_cache_bytes;
+    action->scanned_bytes += job->hot_cache_bytes;
+}
+
 /* Evicting takes only what has been cold for long enough; a probe takes the cold first, and then any. */
 static void reclaim(struct host *host, struct job *job, struct mh_action *action)
 {
@@ -321,17 +366,33 @@ static void reclaim(struct host *host, struct job *job, struct mh_action *action
     assert_int_not_equal(group->settings.reclaim, MH_RECLAIM_OFF);
     assert_true(action->bytes <= MH_MAX(group->settings.reclaim_rate_bytes, 2 * MH_MIB));
     assert_true(action->swap_bytes <= host->model.memory.swap_free_bytes);
-    if (action->memory_kind == MH_FILE_MEMORY || group->watched_usec < group->reclaim.cold_age_usec)
+    /* The kernel takes a batch at the least. */
+    action->bytes =
+        action->kind == MH_ACTION_RETIRE ? MH_MAX(action->bytes, job->set->spot_bytes) : action->bytes;
+    action->is_complete = action->kind == MH_ACTION_COOL;
+    if (action->kind == MH_ACTION_COOL || group->watched_usec < group->reclaim.cold_age_usec)
         return;
-    for (int takes_hot = 0; takes_hot <= (action->kind == MH_ACTION_TRIM); takes_hot++) {
+    if (action->memory_kind == MH_FILE_MEMORY) {
+        reclaim_cache(job, action);
+        return;
+    }
+    bool probes = action->kind == MH_ACTION_PROBE;
+    job->probes += probes;
+    for (int takes_hot = 0; takes_hot <= probes; takes_hot++) {
         size_t kept = 0;
         MH_EACH(spot, job->set->spots) {
+            /* A step that finds nothing cold goes through all that is hot, which ends the pass. */
             bool goes =
-                spot->is_hot == takes_hot && (action->node < 0 || action->node == spot->node) &&
+                !action->is_complete && spot->is_hot == takes_hot &&
+                (action->node < 0 || action->node == spot->node) &&
                 action->done_bytes + job->set->spot_bytes <= MH_MIN(action->bytes, action->swap_bytes);
             action->done_bytes += goes ? job->set->spot_bytes : 0;
-            if (goes && takes_hot)
-                job->next_refault_bytes += job->set->spot_bytes;
+            if (goes && takes_hot) {
+                job->next_refault_bytes += action->step_bytes;
+                job->lost_bytes += action->step_bytes;
+                action->done_bytes -= job->set->spot_bytes;
+                action->is_complete = true;
+            }
             if (!goes || takes_hot)
                 job->set->spots.items[kept++] = *spot;
         }
@@ -340,6 +401,13 @@ static void reclaim(struct host *host, struct job *job, struct mh_action *action
     action->swapped_bytes = action->done_bytes;
     job->reclaimed_bytes += action->done_bytes;
     host->model.memory.swap_free_bytes -= action->done_bytes;
+    if (action->kind == MH_ACTION_RETIRE && action->node == 0 &&
+        action->bytes > group->nodes[0].unused_anon_bytes) {
+        /* The kernel spares cache that is read often only once it has had a period to show that. */
+        assert_true(!job->hot_cache_bytes ||
+                    host->model.now_usec - group->aged_at_usec >= group->reclaim.cold_age_usec * 9 / 20);
+        reclaim_cache(job, action);
+    }
     if (action->done_bytes)
         assert_true(job_resident_bytes(job) >=
                     MH_MAX(group->settings.keep_bytes, job->cgroup->protection[MH_MEMORY_MIN].admin_bytes));

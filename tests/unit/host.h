@@ -15,6 +15,9 @@ struct job {
     bool has_slices; /* else every thread writes everywhere */
     int slice_shift; /* thread n has slice n + this */
     bool has_policy;
+    bool hides_use;                    /* from the page tables, as a KVM guest does */
+    uint64_t cache_bytes;              /* unmapped, on node 0 */
+    uint64_t hot_cache_bytes;          /* a part of that */
     struct mh_group_settings settings; /* what is 0 of its times and rates gets the default */
 
     /* Set by the host. */
@@ -26,6 +29,10 @@ struct job {
     uint64_t reclaimed_bytes;
     int affinity_changes;
     int traces;
+    int probes;
+    uint64_t lost_bytes; /* hot, and taken by a probe */
+    uint64_t spared_cache_bytes;
+    uint64_t next_near_miss_bytes;
     uint64_t next_refault_bytes;
     uint64_t next_stall_usec;
 };

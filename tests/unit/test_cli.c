@@ -102,7 +102,7 @@ static void publish_status(struct tree *tree, int *lock_fd)
                            "'nodes':[{'id':8,'memory_bytes':2147483648,'free_bytes':null}],"
                            "'groups':[{'cgroup':'a\\\\x2db\\u001b[2J','section':'vms','resident_bytes':"
                            "1288490189,'hot_bytes':null,"
-                           "'locality':0.97,'home_nodes':'8','nodes':[{'id':8,'resident_bytes':335544320}],"
+                           "'cold_source':'lru_gen','estimates':['locality'],'locality':0.97,'home_nodes':'8','nodes':[{'id':8,'resident_bytes':335544320}],"
                            "'holding':{'place':'pinned','reclaim':null}}]}",
                            getpid(), tree->path);
     for (char *quote = text; (quote = strchr(quote, '\''));)
@@ -118,9 +118,9 @@ static void test_status_of_a_running_daemon(void **state)
     struct outcome outcome = RUN(tree, "status");
     assert_int_equal(outcome.status, 0);
     assert_contains(outcome.out, "Warning: no swap\n");
-    assert_contains(outcome.out, "a\\x2db\\x1b[2J  all  1.2 GiB   -    -       -\n");
+    assert_contains(outcome.out, "a\\x2db\\x1b[2J  all  1.2 GiB   -    -       - lru_gen\n");
     assert_contains(outcome.out, "8  320 MiB");
-    assert_contains(outcome.out, "97%");
+    assert_contains(outcome.out, "~97%");
     assert_contains(outcome.out, "place: pinned\n");
     assert_null(strchr(outcome.out, '\x1b'));
 

@@ -135,18 +135,144 @@ static void test_memory_that_does_not_compress_stays(void **state)
     host_free(host);
 }
 
-static void test_probing_under_pressure_ends_at_the_working_set(void **state)
+static struct job under(enum mh_cold_source source)
+{
+    struct job wish = mostly_cold();
+    wish.bytes = 256 * MH_MIB;
+    wish.settings.cold_source = source;
+    return wish;
+}
+
+static void test_probing_stops_short_of_what_was_used_since_the_cooling(void **state)
 {
     (void)state;
     struct host *host = host_new(2, 2, MH_GIB);
-    struct job wish = mostly_cold();
-    wish.bytes = 256 * MH_MIB;
-    wish.settings.cold_source = MH_SOURCE_PRESSURE;
-    struct job *job = host_start(host, wish);
-    uint64_t cold_bytes = wish.bytes - mh_set_hot_bytes(job->set);
-    host_run(host, 300);
-    assert_in_range(job->reclaimed_bytes, cold_bytes, cold_bytes + 8 * MH_MIB);
+    struct job *job = host_start(host, under(MH_SOURCE_PRESSURE));
+    uint64_t cold_bytes = job->bytes - mh_set_hot_bytes(job->set);
+    host_run(host, 10);
+    assert_int_equal(job->reclaimed_bytes, 0);
+    host_run(host, 10);
+    assert_in_range(job->reclaimed_bytes, cold_bytes - 2 * MH_MIB, cold_bytes);
+    host_run(host, 600);
+    assert_int_equal(job->lost_bytes, 0);
     host_free(host);
+}
+
+static void test_probing_blind_costs_less_than_the_refaults_allowed(void **state)
+{
+    (void)state;
+    struct host *host = host_new(2, 2, MH_GIB);
+    struct job wish = under(MH_SOURCE_PRESSURE);
+    wish.hides_use = true;
+    struct job *job = host_start(host, wish);
+    uint64_t cold_bytes = job->bytes - mh_set_hot_bytes(job->set);
+    host_run(host, 1200);
+    assert_int_equal(job->reclaimed_bytes, cold_bytes);
+    assert_in_range(job->lost_bytes, 1, 20 * mh_scale(mh_set_hot_bytes(job->set), 0.002));
+    host_free(host);
+}
+
+static void test_cache_that_is_read_once_goes_and_the_rest_is_protected(void **state)
+{
+    (void)state;
+    for (enum mh_cold_source source = MH_SOURCE_IDLE; source <= MH_SOURCE_LRU_GEN; source++) {
+        struct host *host = host_new(2, 2, MH_GIB);
+        struct job wish = under(source);
+        wish.cache_bytes = 300 * MH_MIB;
+        wish.hot_cache_bytes = 100 * MH_MIB;
+        wish.settings.protect = MH_PROTECT_ON;
+        struct job *job = host_start(host, wish);
+        host_run(host, 40);
+        uint64_t hot_bytes = mh_set_hot_bytes(job->set);
+        assert_int_equal(job->cache_bytes, job->hot_cache_bytes);
+        assert_int_equal(job_resident_bytes(job), hot_bytes);
+        host_run(host, 60);
+        hot_bytes += job->hot_cache_bytes;
+        assert_in_range(job->group->protect.granted_bytes, hot_bytes, hot_bytes * 5 / 4);
+        host_free(host);
+    }
+}
+
+static void test_generations_keep_to_the_floors(void **state)
+{
+    (void)state;
+    struct host *host = host_new(2, 2, MH_GIB);
+    struct job *by_size = host_start(host, under(MH_SOURCE_LRU_GEN));
+    struct job *by_admin = host_start(host, under(MH_SOURCE_LRU_GEN));
+    by_size->group->settings.keep_bytes = 150 * MH_MIB;
+    by_admin->cgroup->protection[MH_MEMORY_LOW] = (struct mh_protection_value){ 200 * MH_MIB, 200 * MH_MIB };
+    host_run(host, 60);
+    assert_in_range(job_resident_bytes(by_size), 150 * MH_MIB, 156 * MH_MIB);
+    assert_in_range(job_resident_bytes(by_admin), 200 * MH_MIB, 206 * MH_MIB);
+    host_free(host);
+}
+
+static void test_without_idle_tracking_cold_pages_go_before_the_rest_move(void **state)
+{
+    (void)state;
+    struct host *host = host_new(2, 2, MH_GIB);
+    struct job wish = under(MH_SOURCE_LRU_GEN);
+    wish.settings.place = MH_PLACE_ON;
+    struct job *job = host_start(host, wish);
+    host_run(host, 9);
+    assert_int_equal(job->moved_bytes, 0);
+    assert_contains(job->group->holding[MH_DUTY_PLACE], "reclaimed first");
+    host_run(host, 15);
+    assert_true(job_locality(job) > 0.99);
+    assert_true(job->moved_bytes < mh_set_hot_bytes(job->set));
+    host_free(host);
+}
+
+/* The age after a relapse, a minute into the watch, that brings back a share of what was taken. */
+static uint64_t age_after_relapse(double share)
+{
+    struct host *host = host_new(2, 2, MH_GIB);
+    struct job *job = host_start(host, mostly_cold());
+    host_run(host, 59);
+    for (int cycle = 0; cycle < 4; cycle++) {
+        job->next_refault_bytes = mh_scale(job->reclaimed_bytes, share / 4);
+        host_run(host, 1);
+    }
+    uint64_t age_usec = job->group->reclaim.cold_age_usec;
+    host_free(host);
+    return age_usec;
+}
+
+static void test_a_sweep_is_learned_at_once_and_a_move_is_not_taken_for_one(void **state)
+{
+    (void)state;
+    assert_in_range(age_after_relapse(1), 120 * MH_SEC, 200 * MH_SEC);
+    assert_int_equal(age_after_relapse(0.33), 20 * MH_SEC);
+}
+
+static void test_near_misses_lengthen_the_age_before_anything_is_lost(void **state)
+{
+    (void)state;
+    struct host *host = host_new(2, 2, MH_GIB);
+    struct job *skewed = host_start(host, mostly_cold());
+    struct job *noisy = host_start(host, mostly_cold());
+    host_run(host, 8);
+    skewed->next_near_miss_bytes = 20 * MH_MIB;
+    noisy->next_near_miss_bytes = 2 * MH_MIB;
+    host_run(host, 8);
+    assert_int_equal(skewed->reclaimed_bytes, 0);
+    assert_true(noisy->reclaimed_bytes > 100 * MH_MIB);
+    host_free(host);
+}
+
+static void test_thirty_groups_give_evenly_while_swap_lasts(void **state)
+{
+    (void)state;
+    for (enum mh_cold_source source = MH_SOURCE_IDLE; source <= MH_SOURCE_PRESSURE; source++) {
+        struct host *host = host_new(2, 2, 8 * MH_GIB);
+        host->model.memory.swap_total_bytes = host->model.memory.swap_free_bytes = 3000 * MH_MIB;
+        for (int i = 0; i < 30; i++)
+            host_start(host, under(source));
+        host_run(host, 60);
+        for (int i = 0; i < 30; i++)
+            assert_in_range(host->jobs[i].reclaimed_bytes, 81 * MH_MIB, 99 * MH_MIB);
+        host_free(host);
+    }
 }
 
 int main(void)
@@ -160,7 +286,14 @@ int main(void)
         cmocka_unit_test(test_refaults_stop_reclaim_and_lengthen_the_age_which_then_relaxes),
         cmocka_unit_test(test_pressure_holds_reclaim),
         cmocka_unit_test(test_memory_that_does_not_compress_stays),
-        cmocka_unit_test(test_probing_under_pressure_ends_at_the_working_set),
+        cmocka_unit_test(test_probing_stops_short_of_what_was_used_since_the_cooling),
+        cmocka_unit_test(test_probing_blind_costs_less_than_the_refaults_allowed),
+        cmocka_unit_test(test_cache_that_is_read_once_goes_and_the_rest_is_protected),
+        cmocka_unit_test(test_generations_keep_to_the_floors),
+        cmocka_unit_test(test_without_idle_tracking_cold_pages_go_before_the_rest_move),
+        cmocka_unit_test(test_a_sweep_is_learned_at_once_and_a_move_is_not_taken_for_one),
+        cmocka_unit_test(test_near_misses_lengthen_the_age_before_anything_is_lost),
+        cmocka_unit_test(test_thirty_groups_give_evenly_while_swap_lasts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -47,8 +47,7 @@ END
 method_senpai() { start_senpai 5; }
 
 method_senpai-tuned() {
-    # shellcheck disable=SC2086 # a list of words
-    start_senpai 1 limit_min_bytes=0 ${SENPAI_TUNING:-interval=0 max_probe=0.05 pressure_ms=10}
+    start_senpai 1 limit_min_bytes=0 interval=0 max_probe=0.05 pressure_ms=10
 }
 
 verify_senpai() { grep -q 'probe attempts' "$SCRATCH/agent/output.log" || die "Senpai looked at no job"; }
@@ -68,9 +67,8 @@ method_damon() { start_damon; }
 
 # The watermarks keep it at work however much memory is free.
 method_damon-tuned() {
-    # shellcheck disable=SC2086 # a list of words
     start_damon wmarks_high=1000 wmarks_mid=1000 wmarks_low=0 wmarks_interval=100000 quota_ms=0 \
-        ${DAMON_TUNING:-quota_sz=0 min_age=3000000 sample_interval=30000 aggr_interval=3000000}
+        quota_sz=0 min_age=3000000 sample_interval=30000 aggr_interval=3000000
 }
 
 verify_damon() {

@@ -1,0 +1,152 @@
+/* MGLRU's files, and the figures that are drawn from them. */
+#include "../../src/sample/census.h"
+#include "../../src/sample/tracker.h"
+#include "host.h"
+#include "memherd/kernel/lru_gen.h"
+#include "memherd/kernel/pagemap.h"
+#include "testing.h"
+#include "tree.h"
+
+#include <errno.h>
+
+#define SWITCH "sys/kernel/mm/lru_gen/enabled"
+#define GENERATIONS "sys/kernel/debug/lru_gen"
+
+static void test_each_lack_has_its_own_error(void **state)
+{
+    struct tree *tree = *state;
+    assert_int_equal(mh_lru_gen_check(&tree->root), -ENOENT);
+    tree_write(tree, SWITCH, "0x0006\n");
+    assert_false(mh_lru_gen_is_on(&tree->root));
+    assert_int_equal(mh_lru_gen_check(&tree->root), -ENODEV);
+    tree_write(tree, SWITCH, "0x0001\n");
+    assert_true(mh_lru_gen_is_on(&tree->root));
+    assert_int_equal(mh_lru_gen_check(&tree->root), -ENODEV);
+    tree_write(tree, SWITCH, "0x0007\n");
+    assert_int_equal(mh_lru_gen_check(&tree->root), -ENOMEDIUM);
+    tree_write(tree, GENERATIONS, "%s", "");
+    assert_int_equal(mh_lru_gen_check(&tree->root), 0);
+}
+
+struct visits {
+    int count;
+    const char *paths[8];
+    struct mh_generations generations[8];
+};
+
+static void note(const char *path, const struct mh_generations *generations, void *context)
+{
+    struct visits *visits = context;
+    assert_true(visits->count < 8);
+    visits->paths[visits->count] = path;
+    visits->generations[visits->count++] = *generations;
+}
+
+static void test_generations_are_read_newest_first(void **state)
+{
+    (void)state;
+    char text[] = "memcg     1 /\n"
+                  " node     0\n"
+                  "          0      90000          1           2 \n"
+                  "          1      90000          3           4 \n"
+                  "memcg     0 /removed\n"
+                  " node     0\n"
+                  "          0      90000          1           2 \n"
+                  "memcg 65535 /a b/ node 7 memcg 3 x\n"
+                  " node     0\n"
+                  "          4      30000         40          41 \n"
+                  "          5      20000         50          51 \n"
+                  "          6      11000         60          61 \n"
+                  "          7       1000         70          71 \n"
+                  " node   252\n"
+                  "          8        500          0           9 \n"
+                  "          9        100 4294967296           0 ";
+    struct visits visits = { 0 };
+    mh_lru_gen_parse(text, note, &visits);
+    assert_int_equal(visits.count, 3);
+    assert_string_equal(visits.paths[0], "");
+    assert_string_equal(visits.paths[1], "a b/ node 7 memcg 3 x");
+
+    const struct mh_generations *full = &visits.generations[1];
+    assert_int_equal(full->memcg_id, 65535);
+    assert_int_equal(full->newest_seq, 7);
+    assert_int_equal(full->by_age[MH_OLDEST].anon_bytes, 40 * mh_page_bytes());
+    assert_int_equal(full->by_age[1].file_bytes, 61 * mh_page_bytes());
+    assert_int_equal(mh_generation_unused_usec(full, 1), 0);
+    assert_int_equal(mh_generation_unused_usec(full, MH_OLDEST), 19 * MH_SEC);
+
+    const struct mh_generations *drained = &visits.generations[2];
+    assert_int_equal(drained->node_id, 252);
+    assert_int_equal(drained->by_age[0].anon_bytes, (UINT64_C(1) << 32) * mh_page_bytes());
+    assert_int_equal(mh_generation_bytes(&drained->by_age[MH_OLDEST]), 0);
+    assert_false(mh_generation_is_cold(drained, MH_OLDEST, MH_SEC));
+}
+
+static void assert_command(struct tree *tree, const char *expected)
+{
+    char *text = NULL;
+    assert_int_equal(mh_read_text(tree->root.fd, GENERATIONS, &text), 0);
+    assert_formats(text, expected);
+    tree_write(tree, GENERATIONS, "%s", "");
+}
+
+static void test_eviction_always_has_a_limit_and_only_the_oldest_generation(void **state)
+{
+    struct tree *tree = *state;
+    const struct mh_generations generations = { .memcg_id = 12, .node_id = 8, .newest_seq = 40 };
+    tree_write(tree, GENERATIONS, "%s", "");
+    assert_int_equal(mh_lru_gen_age(&tree->root, &generations), 0);
+    assert_command(tree, "+ 12 8 40 1 1");
+    assert_int_equal(mh_lru_gen_evict(&tree->root, &generations, 100 * mh_page_bytes(), MH_ANY_MEMORY), 0);
+    assert_command(tree, "- 12 8 37 200 100");
+    assert_int_equal(mh_lru_gen_evict(&tree->root, &generations, 0, MH_FILE_MEMORY), 0);
+    assert_command(tree, "- 12 8 37 0 1");
+}
+
+static void test_census_leaves_out_unmapped_cache_and_holds_under_the_kernels_walks(void **state)
+{
+    (void)state;
+    struct host *host = host_new(1, 2, MH_GIB);
+    struct job *job =
+        host_start(host, (struct job){ .bytes = MH_GIB, .settings.cold_source = MH_SOURCE_LRU_GEN });
+    struct mh_group *group = job->group;
+    group->tracker = mh_tracker_new(1);
+    group->tracker->walk_count = 9;
+    group->watched_usec = 40 * MH_SEC;
+    group->counters = (struct mh_memory_counters){ .file_bytes = 530, .mapped_file_bytes = 80 };
+    struct mh_generations *generations = job->cgroup->generations;
+    *generations = (struct mh_generations){
+        .memcg_id = 1,
+        .by_age = { { 0, 1, 0 },
+                    { 5 * MH_SEC, 100, 30 },
+                    { 10 * MH_SEC, 10, 0 },
+                    { 15 * MH_SEC, 1000, 500 } },
+    };
+    mh_census_take(&host->model, group);
+    assert_int_equal(group->tracker->census->hot_bytes, 141);
+    assert_int_equal(group->tracker->census->cold_bytes, 1050);
+    assert_int_equal(group->working_bytes, 141);
+    assert_int_equal(group->age_bytes[0], 131);
+    assert_int_equal(group->age_bytes[1], 1060);
+
+    *generations = (struct mh_generations){
+        .memcg_id = 1,
+        .by_age = { { 0, 0, 0 }, { MH_MSEC, 5, 0 }, { 2 * MH_MSEC, 5, 0 }, { 3 * MH_MSEC, 1101, 530 } },
+    };
+    mh_census_take(&host->model, group);
+    assert_int_equal(group->tracker->census->cold_bytes + group->tracker->census->unused_anon_bytes, 0);
+    assert_int_equal(group->working_bytes, 141);
+    mh_tracker_free(group->tracker);
+    host_free(host);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TREE_TEST(test_each_lack_has_its_own_error),
+        cmocka_unit_test(test_generations_are_read_newest_first),
+        TREE_TEST(test_eviction_always_has_a_limit_and_only_the_oldest_generation),
+        cmocka_unit_test(test_census_leaves_out_unmapped_cache_and_holds_under_the_kernels_walks),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
