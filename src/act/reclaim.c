@@ -97,7 +97,7 @@ static bool ask_kernel(const struct mh_actor *actor, const struct mh_model *mode
     action->error = r;
     action->scanned_bytes += mh_excess(scanned_bytes(model, counters), scanned_bytes(model, &before));
     action->is_complete |= action->scan_bytes && action->scanned_bytes >= action->scan_bytes;
-    return !r && !action->is_complete && counters->refault_bytes == before.refault_bytes;
+    return !r && !action->is_complete && !mh_model_refault_bytes(model, &before, counters);
 }
 
 void mh_actor_trim(const struct mh_actor *actor, struct mh_model *model, struct mh_action *action,

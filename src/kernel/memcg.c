@@ -40,6 +40,7 @@ void mh_memcg_parse_counters(const char *memory_stat, struct mh_memory_counters 
         .refault_bytes =
             (file_refault_pages + mh_key_or_zero(memory_stat, "workingset_refault_anon")) * mh_page_bytes(),
         .file_refault_bytes = file_refault_pages * mh_page_bytes(),
+        .major_fault_bytes = mh_key_or_zero(memory_stat, "pgmajfault") * mh_page_bytes(),
         .scanned_bytes = mh_key_or_zero(memory_stat, "pgscan") * mh_page_bytes(),
         .sorted_bytes = mh_key_or_zero(memory_stat, "pgrefill") * mh_page_bytes(),
     };

@@ -48,3 +48,13 @@ int mh_model_subtree_end(const struct mh_model *model, const struct mh_group *gr
         end++;
     return end;
 }
+
+uint64_t mh_model_refault_bytes(const struct mh_model *model, const struct mh_memory_counters *before,
+                                const struct mh_memory_counters *after)
+{
+    /* MGLRU counts a refault only if the page comes back on the node that it left. Major faults catch the
+     * rest of the mapped ones, and also a file's first use, which errs on the safe side. */
+    bool misses_some = model->has_mglru && model->topology.count > 1;
+    return MH_MAX(mh_excess(after->refault_bytes, before->refault_bytes),
+                  misses_some ? mh_excess(after->major_fault_bytes, before->major_fault_bytes) : 0);
+}

@@ -88,7 +88,8 @@ static struct mh_action bounded_action(const struct mh_model *model, struct mh_g
     bool has_floor = group->settings.keep_bytes || group->settings.keep_pct > 0 ||
                      mh_model_spare_bytes(model, group->cgroup) != UINT64_MAX;
     if (has_floor && group->source != MH_SOURCE_IDLE)
-        floor_room_bytes = mh_excess(floor_room_bytes, (uint64_t)model->topology.count * 512 * model->page_bytes);
+        floor_room_bytes =
+            mh_excess(floor_room_bytes, (uint64_t)model->topology.count * 512 * model->page_bytes);
     bool swaps = mh_may_swap(model, group) && swap_bytes;
     return (struct mh_action){
         .group = group,

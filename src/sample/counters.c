@@ -172,7 +172,7 @@ double mh_counters_read_group(struct mh_sampler *sampler, struct mh_group *group
     group->elapsed_usec = group->read_at_usec ? model->now_usec - group->read_at_usec : 0;
     group->read_at_usec = model->now_usec;
     group->new_refault_bytes =
-        group->has_counters ? mh_excess(reading.counters.refault_bytes, group->counters.refault_bytes) : 0;
+        group->has_counters ? mh_model_refault_bytes(model, &group->counters, &reading.counters) : 0;
     group->new_file_refault_bytes = group->has_counters ? mh_excess(reading.counters.file_refault_bytes,
                                                                     group->counters.file_refault_bytes)
                                                         : 0;
@@ -204,7 +204,7 @@ struct mh_distress mh_sample_distress(const struct mh_sampler *sampler, const st
     uint64_t total_usec = 0;
     mh_memcg_read_stall(fd, &total_usec);
     return (struct mh_distress){
-        .refault_bytes = mh_excess(reading.counters.refault_bytes, group->counters.refault_bytes),
+        .refault_bytes = mh_model_refault_bytes(&sampler->model, &group->counters, &reading.counters),
         .stall_usec = mh_excess(total_usec, group->stall_usec),
         .was_aged = was_aged(sampler, group, &reading),
     };

@@ -102,7 +102,8 @@ static void publish_status(struct tree *tree, int *lock_fd)
                            "'nodes':[{'id':8,'memory_bytes':2147483648,'free_bytes':null}],"
                            "'groups':[{'cgroup':'a\\\\x2db\\u001b[2J','section':'vms','resident_bytes':"
                            "1288490189,'hot_bytes':null,"
-                           "'cold_source':'lru_gen','estimates':['locality'],'locality':0.97,'home_nodes':'8','nodes':[{'id':8,'resident_bytes':335544320}],"
+                           "'cold_source':'lru_gen','estimates':['locality'],'locality':0.97,'home_nodes':'8'"
+                           ",'nodes':[{'id':8,'resident_bytes':335544320}],"
                            "'holding':{'place':'pinned','reclaim':null}}]}",
                            getpid(), tree->path);
     for (char *quote = text; (quote = strchr(quote, '\''));)

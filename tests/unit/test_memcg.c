@@ -48,7 +48,7 @@ static void test_counters_are_not_confused_with_longer_keys(void **state)
                "anon_thp 91\ninactive_file 92\nfile_dirty 93\nshmem_thp 94\npgscan_kswapd 95\n"
                "file_mapped 3\nactive_file 5\nanon 1\nfile 2\nshmem 4\nswapcached 6\n"
                "workingset_refault_anon 10\nworkingset_refault_file 20\npgscan 7\n"
-               "pgrefill 11\ninactive_anon 12\nunevictable 13\n");
+               "pgmajfault 14\npgrefill 11\ninactive_anon 12\nunevictable 13\n");
     tree_write(tree, "memory.current", "8589934592\n");
     tree_write(tree, "memory.swap.current", "8\n");
     const struct mh_memory_counters expected = {
@@ -63,6 +63,7 @@ static void test_counters_are_not_confused_with_longer_keys(void **state)
         .refault_bytes = 30 * mh_page_bytes(),
         .file_refault_bytes = 20 * mh_page_bytes(),
         .scanned_bytes = 7 * mh_page_bytes(),
+        .major_fault_bytes = 14 * mh_page_bytes(),
         .sorted_bytes = 11 * mh_page_bytes(),
         .inactive_file_bytes = 92,
         .inactive_anon_bytes = 12,

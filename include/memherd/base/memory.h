@@ -45,8 +45,9 @@ struct mh_memory_counters {
     /* These only ever rise. */
     uint64_t refault_bytes;
     uint64_t file_refault_bytes; /* a part of those */
-    uint64_t scanned_bytes;      /* that reclaim has tried to take */
-    uint64_t sorted_bytes;       /* that it has moved from one list to another */
+    uint64_t major_fault_bytes;
+    uint64_t scanned_bytes; /* that reclaim has tried to take */
+    uint64_t sorted_bytes;  /* that it has moved from one list to another */
 };
 
 enum mh_protection {

@@ -70,6 +70,10 @@ void mh_model_forget_masks(struct mh_model *model);
 uint64_t mh_model_spare_bytes(const struct mh_model *model, int cgroup);
 void mh_model_spend_spare(struct mh_model *model, int cgroup, uint64_t bytes);
 
+/* What has had to be brought back between two readings of a cgroup's counters. */
+uint64_t mh_model_refault_bytes(const struct mh_model *model, const struct mh_memory_counters *before,
+                                const struct mh_memory_counters *after);
+
 /* The index after the last descendant of the group's cgroup. */
 int mh_model_subtree_end(const struct mh_model *model, const struct mh_group *group);
 

@@ -10,7 +10,7 @@ watch_redis() {
     local stat second count bytes
     for ((second = 0; ; second++)); do
         stat=$(<"$GROUP_DIR/jobs/redis/memory.stat")
-        [[ $stat =~ ^anon\ ([0-9]+).*workingset_refault_anon\ ([0-9]+) ]]
+        [[ $stat =~ ^anon\ ([0-9]+).*pgmajfault\ ([0-9]+) ]]
         bytes=${BASH_REMATCH[1]} count=${BASH_REMATCH[2]}
         ((second)) || echo "ready bytes=$bytes hot_bytes=0"
         echo "seconds=$second epoch_ms=$((${EPOCHREALTIME/[.,]/} / 1000)) cold_resident_bytes=$bytes" \

@@ -3,7 +3,7 @@
 # Guest: --kernel debian-6.12 --modules kvm-amd --node-memory 512 --swap 256 --light
 
 case_vm_reclaim_lru_gen() {
-    story_overcommitted_guest 100
+    story_overcommitted_guest
     expect source_is lru_gen
     expect value_is "${vm_group%/*}" memory.min '>=' $((12 * MB))
 }

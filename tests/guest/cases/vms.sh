@@ -50,5 +50,5 @@ case_vm_wide() {
 }
 
 case_vm_reclaim_idle() {
-    story_overcommitted_guest 100
+    story_overcommitted_guest
 }

@@ -69,7 +69,8 @@ has_run_for() { is "the age of $1 in seconds" "$(report "$1" seconds)" '>=' "$2"
 # first sweep may find them gone.
 story_changing_jobs() {
     start_quarter jobs/mover
-    start_quarter jobs/sweeper --size 32M --sweep 16
+    # Its pages come back on another node, where MGLRU counts no refault.
+    start_job jobs/sweeper taskset -c 2,3 workload --size 32M --hot 25 --pace 0.5 --start 0 --sweep 16
     manage reclaim=on cold_after=4s
     start_daemon
     within 30 gave_cold_memory mover
@@ -80,6 +81,7 @@ story_changing_jobs() {
     expect is "the number of mover's hot refaults" "$(report mover hot_refaults)" '<=' $((12 * MB / PAGE + 256))
     await 60 has_run_for sweeper 36
     expect has_refaulted sweeper
+    expect logged 'sweeper action=reclaim reason="its memory refaults'
     expect has_no_refault_for sweeper 12
 }
 
@@ -96,19 +98,21 @@ story_all_three() {
 
 vm_size_is() { is "the VM's resident memory in MB" $(($(backend_pages 0) * PAGE / MB)) "$@"; }
 
+vm_major_faults() { number_after pgmajfault "$CGROUPS/$vm_group/memory.stat"; }
+
 # A KVM guest that fills 48 MB and goes on with 12. Its accessed bits are in KVM's page tables, not in QEMU's.
-# story_overcommitted_guest MOST_REFAULTS
 story_overcommitted_guest() {
     vm_firmware='firmware-quarter.bin' vm_cores=1
     start_libvirt_vm 1
     # Emulated, each eviction waits for a running vCPU, so it runs for a part of the time.
     while [ -d "/proc/$vm_pid" ] && echo stop && pause 0.8 && echo cont; do pause 0.2; done >&"$vm_monitor" &
-    local pacer=$!
+    local pacer=$! faults
+    faults=$(vm_major_faults)
     section vms 'match=machine.slice/*' reclaim=on protect=on cold_after=4s | configure
     start_daemon
     within 45 vm_size_is '<=' 14
     throughout 3 vm_size_is '>=' 11
-    expect is "the number of its refaults" "$(number_after workingset_refault_anon "$CGROUPS/$vm_group/memory.stat")" '<=' "$1"
+    expect is "the number of its major faults" $(($(vm_major_faults) - faults)) '<=' 100
     kill $pacer
     echo cont >&"$vm_monitor"
     await 20 vm_has_swept_since "$(vm_sweeps)"
