@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Many groups at once, on a mount without memory_recursiveprot.
-# Guest: --nodes 2 --cpus-per-node 2 --node-memory 256 --swap 768 --no-recursiveprot --light
+# Guest: --kernel debian-6.12 --node-memory 288 --swap 768 --no-recursiveprot --light
 
 start_crowd() {
     local i
@@ -21,7 +21,7 @@ gave_evenly() {
 # 600 MB on a machine of under 500.
 case_thirty_groups() {
     start_crowd 1 15
-    manage reclaim=on cold_after=6s cold_source=lru_gen
+    manage reclaim=on cold_after=6s
     start_daemon
     within 40 gave_evenly
     start_crowd 16 30
