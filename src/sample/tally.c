@@ -18,7 +18,10 @@ static void count_for_group(struct mh_group *group, const struct mh_sample *samp
 
     if (mh_sample_is_hot(sample, group->reclaim.cold_age_usec))
         group->working_bytes += sample->is_foreign ? 0 : bytes;
-    else if (sample->map_count == 1 && !sample->is_locked && (sample->is_anonymous || !sample->is_foreign))
+    /* The closer watch takes a cold age of its own, so it begins halfway. */
+    if (mh_sample_is_hot(sample, group->reclaim.cold_age_usec / 2))
+        return;
+    if (sample->map_count == 1 && !sample->is_locked && (sample->is_anonymous || !sample->is_foreign))
         *(sample->is_swap_backed ? &usage->unused_anon_bytes : &usage->unused_file_bytes) += bytes;
     else if (sample->is_swap_backed && !sample->is_locked && !sample->is_foreign &&
              sample->unused_usec >= group->reclaim.cold_age_usec)

@@ -9,7 +9,7 @@ struct mh_usage {
     uint64_t resident_bytes;
     uint64_t hot_bytes;  /* seen in use within cold_after */
     uint64_t cold_bytes; /* watched for that long, and not used */
-    /* Memory that the source can evict exactly, and that has not been seen in use within the cold age. */
+    /* Memory that the source can evict exactly, and that has not been seen in use for long. */
     uint64_t unused_anon_bytes;
     uint64_t unused_file_bytes;
 };
