@@ -96,6 +96,7 @@ static bool sample(struct mh_herd *herd, uint64_t cpu_deadline_usec, bool *is_cu
 {
     struct mh_sampler *sampler = &herd->sampler;
     uint64_t started_ticks = mh_boot_ticks();
+    uint64_t started_usec = mh_cpu_usec();
     sampler->model.settings = *mh_config_daemon(herd->config);
     char *error = NULL;
     int r = mh_sample_host(sampler, &error);
@@ -107,7 +108,10 @@ static bool sample(struct mh_herd *herd, uint64_t cpu_deadline_usec, bool *is_cu
     if (r < 0)
         return false;
     mh_actor_claim(&herd->actor, &sampler->model, started_ticks);
-    *is_cut_short = !mh_sample_memory(sampler, cpu_deadline_usec);
+    /* Where discovery alone uses up the budget, cycles stretch, so that it does not crowd out the measuring.
+     */
+    uint64_t discovered_usec = mh_cpu_usec();
+    *is_cut_short = !mh_sample_memory(sampler, MH_MAX(cpu_deadline_usec, 2 * discovered_usec - started_usec));
     return true;
 }
 

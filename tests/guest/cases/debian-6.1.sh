@@ -15,6 +15,9 @@ case_pressure_mapped_memory() {
 
 case_pressure_unnamed_memory() {
     # Pages with two mappers cannot be cooled, so each round gets only a part of them.
+    # And this kernel may spend on files what a round has allowed for anonymous memory.
+    # shellcheck disable=SC2034 # lost_little reads it
+    lost_pages=640
     story_unnamed_memory 16
 }
 

@@ -18,7 +18,7 @@ gave_evenly() {
     done
 }
 
-# 600 MB on a machine of under 500.
+# 600 MB on a machine of about 500.
 case_thirty_groups() {
     start_crowd 1 15
     manage reclaim=on cold_after=6s
@@ -65,7 +65,7 @@ case_protection_yields() {
     manage protect=on cold_after=3s
     start_daemon
     within 30 value_is jobs/a memory.min '>=' $((16 * MB))
-    start_job other/greedy workload --greedy 40M --size $(($(number_after MemAvailable: /proc/meminfo) / 2048 * 2 - 4))M
+    start_job other/greedy workload --greedy 40M --size $(($(number_after MemAvailable: /proc/meminfo) / 1024 - 4))M
     within 40 value_is jobs/a memory.min == 0
     expect value_is jobs/a memory.low '>=' $((16 * MB))
 }

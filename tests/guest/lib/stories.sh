@@ -10,7 +10,8 @@ job_size() { [[ $(<"$SCRATCH/$1.log") =~ \ $2=([0-9]+) ]] && echo "${BASH_REMATC
 gave_cold_memory() { cold_is "$1" '<=' $((($(job_size "$1" bytes) - $(job_size "$1" hot_bytes)) / 20)); }
 
 # A probe may cost two of the kernel's batches in each round.
-lost_little() { is "the number of $1's hot refaults" "$(report "$1" hot_refaults)" '<=' 256; }
+lost_pages=256
+lost_little() { is "the number of $1's hot refaults" "$(report "$1" hot_refaults)" '<=' $lost_pages; }
 
 start_quarter() { start_job "$1" workload --size 48M --hot 25 --pace 0.5 "${@:2}"; }
 
