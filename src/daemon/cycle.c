@@ -108,8 +108,7 @@ static bool sample(struct mh_herd *herd, uint64_t cpu_deadline_usec, bool *is_cu
     if (r < 0)
         return false;
     mh_actor_claim(&herd->actor, &sampler->model, started_ticks);
-    /* Where discovery alone uses up the budget, cycles stretch, so that it does not crowd out the measuring.
-     */
+    /* Where discovery alone uses up the budget, cycles stretch, and measuring still gets its time. */
     uint64_t discovered_usec = mh_cpu_usec();
     *is_cut_short = !mh_sample_memory(sampler, MH_MAX(cpu_deadline_usec, 2 * discovered_usec - started_usec));
     return true;
