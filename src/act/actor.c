@@ -11,11 +11,6 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    NEWS_OF_SAVING = 1,
-    NEWS_OF_BALANCING,
-};
-
 void mh_actor_init(struct mh_actor *actor, const struct mh_root *root, const struct mh_cgroupfs *fs,
                    int dir_fd)
 {
@@ -25,6 +20,7 @@ void mh_actor_init(struct mh_actor *actor, const struct mh_root *root, const str
 void mh_actor_clear(struct mh_actor *actor)
 {
     mh_journal_clear(&actor->journal);
+    mh_systemd_close(&actor->systemd);
     tdestroy(actor->recent_lines, free);
     free(actor->boot_id);
     *actor = (struct mh_actor){ 0 };
@@ -57,7 +53,7 @@ static int save(struct mh_actor *actor)
         MH_AUTO(mh_freep) char *text = mh_journal_format(journal, actor->boot_id);
         r = mh_replace_file(actor->dir_fd, MH_JOURNAL_FILE, text, false);
     }
-    if (r < 0 && mh_report_is_news(actor, NEWS_OF_SAVING))
+    if (r < 0 && mh_report_is_news(actor, MH_NEWS_OF_SAVING))
         mh_log_warn("cannot write the undo journal: %s; no setting is changed until it can be", strerror(-r));
     journal->is_unsaved = r < 0;
     return r;
@@ -79,8 +75,8 @@ static int undo_balancing(struct mh_actor *actor)
     if (r < 0)
         return r;
     if (is_ours)
-        mh_log_info("restore setting=kernel.numa_balancing value=%" PRIu64 " reason=undo",
-                    journal->old_balancing);
+        mh_log_event(MH_LOG_INFO, "restore setting=kernel.numa_balancing value=%" PRIu64 " reason=undo",
+                     journal->old_balancing);
     journal->has_balancing = false;
     journal->is_unsaved = true;
     return is_ours;
@@ -104,13 +100,14 @@ void mh_actor_set_balancing(struct mh_actor *actor, bool disable)
     if (r == 0)
         r = mh_host_write_balancing(actor->root, journal->new_balancing);
     if (r == 0) {
-        mh_log_info("set setting=kernel.numa_balancing value=%" PRIu64 " reason=kernel_balancing_disable",
-                    journal->new_balancing);
+        mh_log_event(MH_LOG_INFO,
+                     "set setting=kernel.numa_balancing value=%" PRIu64 " reason=kernel_balancing_disable",
+                     journal->new_balancing);
         return;
     }
     journal->has_balancing = false;
     journal->is_unsaved = true;
-    if (mh_report_is_news(actor, NEWS_OF_BALANCING))
+    if (mh_report_is_news(actor, MH_NEWS_OF_BALANCING))
         mh_log_warn("cannot switch kernel balancing off: %s", strerror(-r));
 }
 
@@ -136,6 +133,8 @@ int mh_actor_undo_all(struct mh_actor *actor, size_t *count)
     struct mh_journal *journal = &actor->journal;
     struct mh_cgroup_index index = { 0 };
     *count = 0;
+    /* This is the last chance, so an earlier failure to reach systemd does not count. */
+    mh_systemd_close(&actor->systemd);
     int error = mh_journal_is_empty(journal) ? 0 : mh_cgroupfs_walk(actor->fs, add_to_index, &index);
     bool knows_cgroups = error == 0;
     MH_SORT(index.list, mh_compare_u64);

@@ -31,6 +31,15 @@ static void format_affinity(const struct mh_affinity_record *record, struct json
     }
 }
 
+static void format_unit(const struct mh_unit_record *unit, struct json_object *object)
+{
+    mh_json_set_text(object, "name", unit->name);
+    mh_json_set_u64(object, "old", unit->old_bytes);
+    mh_json_set_u64(object, "previous", unit->previous_bytes);
+    mh_json_set_u64(object, "new", unit->new_bytes);
+    mh_json_set_bool(object, "had_drop_in", unit->had_drop_in);
+}
+
 char *mh_journal_format(const struct mh_journal *journal, const char *boot_id)
 {
     MH_AUTO(mh_json_freep) struct json_object *json = mh_json_new();
@@ -50,6 +59,8 @@ char *mh_journal_format(const struct mh_journal *journal, const char *boot_id)
         mh_json_set_u64(object, "old", record->old_bytes);
         mh_json_set_u64(object, "previous", record->previous_bytes);
         mh_json_set_u64(object, "new", record->new_bytes);
+        if (record->unit.name)
+            format_unit(&record->unit, mh_json_set_object(object, "unit"));
     }
 
     if (journal->has_balancing) {
@@ -87,12 +98,23 @@ static bool parse_affinity(struct json_object *object, struct mh_affinity_record
            mh_json_get_u64(object, "since_ticks", &record->since_ticks);
 }
 
+static bool parse_unit(struct json_object *object, struct mh_unit_record *unit)
+{
+    const char *name = mh_json_get_text(object, "name");
+    unit->name = name ? mh_strdup(name) : NULL;
+    unit->had_drop_in = mh_json_get_bool(object, "had_drop_in");
+    return name && mh_json_get_u64(object, "old", &unit->old_bytes) &&
+           mh_json_get_u64(object, "previous", &unit->previous_bytes) &&
+           mh_json_get_u64(object, "new", &unit->new_bytes);
+}
+
 static bool parse_protection(struct json_object *object, struct mh_protection_record *record)
 {
     const char *kind = mh_json_get_text(object, "kind");
     while (kind && record->kind < MH_PROTECTIONS && strcmp(kind, kind_names[record->kind]) != 0)
         record->kind++;
-    return kind && record->kind < MH_PROTECTIONS &&
+    struct json_object *unit = mh_json_get(object, "unit");
+    return kind && record->kind < MH_PROTECTIONS && (!unit || parse_unit(unit, &record->unit)) &&
            mh_json_get_u64(object, "cgroup_id", &record->cgroup_id) &&
            mh_json_get_u64(object, "old", &record->old_bytes) &&
            mh_json_get_u64(object, "previous", &record->previous_bytes) &&
@@ -153,6 +175,8 @@ void mh_journal_clear(struct mh_journal *journal)
     MH_EACH(record, journal->affinities)
         MH_CLEAR(record->threads);
     MH_CLEAR(journal->affinities);
+    MH_EACH(record, journal->protections)
+        mh_freep(&record->unit.name);
     MH_CLEAR(journal->protections);
     *journal = (struct mh_journal){ 0 };
 }

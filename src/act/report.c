@@ -34,22 +34,15 @@ void mh_report_undo(const struct mh_place_of_cgroup *cgroup, const char *setting
 {
     MH_AUTO(mh_freep) char *path = mh_text_field(cgroup ? cgroup->path : "(removed)");
     if (count > 0)
-        mh_log_info("restore cgroup=%s setting=%s count=%d reason=%s", path, setting, count, reason);
+        mh_log_event(MH_LOG_INFO, "restore cgroup=%s setting=%s count=%d reason=%s", path, setting, count,
+                     reason);
     else if (count < 0)
         mh_log_warn("cannot restore %s of cgroup %s: %s", setting, path, strerror(-count));
 }
 
-/* 0 for an action on a whole cgroup. */
-static pid_t pid_of(const struct mh_action *action)
-{
-    if (action->set)
-        return mh_set_leader(action->set);
-    return action->threads.count ? action->threads.items->process->pid : 0;
-}
-
 static char *describe_threads(const struct mh_model *model, const struct mh_action *action)
 {
-    pid_t pid = pid_of(action);
+    pid_t pid = mh_action_pid(action);
     size_t count = action->dry_run ? action->threads.count : action->done_threads;
     if (action->kind == MH_ACTION_RELEASE)
         return mh_format("pid=%d threads=%zu", pid, count);
@@ -68,11 +61,11 @@ static char *describe(const struct mh_model *model, const struct mh_action *acti
     case MH_ACTION_RELEASE:
         return describe_threads(model, action);
     case MH_ACTION_TRACE:
-        return mh_format("pid=%d stall_usec=%" PRIu64, pid_of(action), action->stall_usec);
+        return mh_format("pid=%d stall_usec=%" PRIu64, mh_action_pid(action), action->stall_usec);
     case MH_ACTION_MOVE: {
         MH_AUTO(mh_freep) char *nodes = mh_topology_format(&model->topology, &action->set->placement.targets);
-        return mh_format("pid=%d to_nodes=%s asked_bytes=%" PRIu64 " moved_bytes=%" PRIu64, pid_of(action),
-                         nodes, asked_bytes, action->done_bytes);
+        return mh_format("pid=%d to_nodes=%s asked_bytes=%" PRIu64 " moved_bytes=%" PRIu64,
+                         mh_action_pid(action), nodes, asked_bytes, action->done_bytes);
     }
     case MH_ACTION_PROTECT:
         return mh_format("setting=%s bytes=%" PRIu64, mh_memcg_protection_file(action->protection),
@@ -104,7 +97,7 @@ static bool came_to_something(const struct mh_action *action)
     }
 }
 
-void mh_actor_report(struct mh_actor *actor, const struct mh_model *model, const struct mh_action *action)
+bool mh_actor_report(struct mh_actor *actor, const struct mh_model *model, const struct mh_action *action)
 {
     static const char *const verbs[] = {
         [MH_ACTION_CONFINE] = "confine", [MH_ACTION_RELEASE] = "release", [MH_ACTION_TRACE] = "trace",
@@ -115,27 +108,28 @@ void mh_actor_report(struct mh_actor *actor, const struct mh_model *model, const
     /* The policy asks again in a way that an older kernel takes. */
     if (action->error == -EOPNOTSUPP && action->memory_kind != MH_ANY_MEMORY &&
         action->kind != MH_ACTION_EVICT)
-        return;
+        return false;
     if (!action->error && !came_to_something(action))
-        return;
+        return false;
 
     /* A dry run and a failure change nothing, so the same action would come up on every cycle. */
     bool names_cgroup =
         action->kind == MH_ACTION_PROTECT || (mh_action_reclaims(action) && action->kind != MH_ACTION_EVICT);
     const struct mh_cgroup *cgroup =
         &model->cgroups.items[names_cgroup ? action->cgroup : action->group->cgroup];
-    uint64_t key = mh_hash(mh_hash(cgroup->id) ^ action->kind) ^ (uint64_t)pid_of(action);
+    uint64_t key = mh_hash(mh_hash(cgroup->id) ^ action->kind) ^ (uint64_t)mh_action_pid(action);
     key = mh_hash(key) ^ (uint64_t)mh_idset_next(&action->cpus, 0) ^
           (action->kind == MH_ACTION_PROTECT ? action->bytes : 0);
     if ((action->dry_run || action->error) && !mh_report_is_news(actor, key))
-        return;
+        return false;
 
     MH_AUTO(mh_freep) char *path = mh_text_field(cgroup->path);
     MH_AUTO(mh_freep) char *details = describe(model, action);
     if (action->error)
-        mh_log_warn("%s cgroup=%s %s %s error=\"%s\"", verbs[action->kind], path, details, action->reason,
-                    strerror(-action->error));
+        mh_log_event(MH_LOG_WARN, "%s cgroup=%s %s %s error=\"%s\"", verbs[action->kind], path, details,
+                     action->reason, strerror(-action->error));
     else
-        mh_log_info("%s cgroup=%s %s %s%s", verbs[action->kind], path, details, action->reason,
-                    action->dry_run ? " dry_run=yes" : "");
+        mh_log_event(MH_LOG_INFO, "%s cgroup=%s %s %s%s", verbs[action->kind], path, details, action->reason,
+                     action->dry_run ? " dry_run=yes" : "");
+    return true;
 }

@@ -29,11 +29,23 @@ void mh_protection_claim(struct mh_actor *actor, struct mh_model *model, const s
 void mh_protection_record(struct mh_actor *actor, const struct mh_model *model,
                           const struct mh_action *action);
 void mh_protection_apply(struct mh_actor *actor, const struct mh_model *model, struct mh_action *action);
-int mh_protection_undo(const struct mh_actor *actor, const struct mh_protection_record *record,
+int mh_protection_undo(struct mh_actor *actor, struct mh_protection_record *record,
                        const struct mh_place_of_cgroup *cgroup);
+
+/* unit.c: the part of a protection that systemd keeps. `fd` is the cgroup's, or negative if that has gone. */
+void mh_unit_record(struct mh_actor *actor, struct mh_protection_record *record, const char *path);
+void mh_unit_apply(struct mh_actor *actor, const struct mh_protection_record *record, int fd);
+int mh_unit_undo(struct mh_actor *actor, struct mh_protection_record *record, int fd);
 
 /* Logs that `count` settings of a cgroup were put back, if any were. */
 void mh_report_undo(const struct mh_place_of_cgroup *cgroup, const char *setting, int count,
                     const char *reason);
+/* Keys of the lines that are about no cgroup. */
+enum {
+    MH_NEWS_OF_SAVING = 1,
+    MH_NEWS_OF_BALANCING,
+    MH_NEWS_OF_SYSTEMD,
+};
+
 /* Whether a line with this key should be logged: the same one is, at most once a minute. */
 bool mh_report_is_news(struct mh_actor *actor, uint64_t key);

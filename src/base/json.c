@@ -193,3 +193,16 @@ bool mh_json_has_text(struct json_object *array, const char *text)
     }
     return false;
 }
+
+const char *mh_json_text_of(struct json_object *object, const char *key)
+{
+    const char *text = mh_json_get_text(object, key);
+    return text ? text : "";
+}
+
+uint64_t mh_json_number_of(struct json_object *object, const char *key)
+{
+    uint64_t value = 0;
+    mh_json_get_u64(object, key, &value);
+    return value;
+}

@@ -56,3 +56,21 @@ char *mh_text_field(const char *text)
 {
     return escape(text, !*text || strpbrk(text, " \"="));
 }
+
+char *mh_text_next_field(const char **line)
+{
+    const char *in = *line + strspn(*line, " ");
+    size_t key_length = strcspn(in, " =");
+    if (in[key_length] != '=')
+        return NULL;
+    char *field = mh_alloc(strlen(in) + 1, 1);
+    char *out = mempcpy(field, in, key_length + 1);
+    in += key_length + 1;
+    bool quoted = *in == '"';
+    for (in += quoted; *in && *in != (quoted ? '"' : ' '); in++) {
+        in += quoted && *in == '\\' && (in[1] == '"' || in[1] == '\\');
+        *out++ = *in;
+    }
+    *line = in + (*in != '\0');
+    return field;
+}

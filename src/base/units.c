@@ -181,3 +181,11 @@ char *mh_format_percent(double pct)
         length--;
     return mh_format("%.*s%%", length - (digits[length - 1] == '.'), digits);
 }
+
+char *mh_format_age(uint64_t usec)
+{
+    const struct unit *unit = duration_units;
+    while (unit->factor > MH_SEC && usec < unit->factor)
+        unit++;
+    return mh_format_duration(usec / unit->factor * unit->factor);
+}

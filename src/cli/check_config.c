@@ -81,7 +81,7 @@ static void print_matches(const struct mh_config *config, struct host *host)
         mh_log_info("This configuration takes no cgroup on this host now.");
 }
 
-static int report(const struct mh_config *config, bool list_matches)
+static int report(const struct mh_config *config, bool list_matches, bool is_quiet)
 {
     MH_AUTO(clear_host) struct host host = { 0 };
     MH_AUTO(mh_freep) char *error = NULL;
@@ -92,7 +92,7 @@ static int report(const struct mh_config *config, bool list_matches)
     mh_config_each_glob(config, warn_if_unused, &host);
     if (list_matches) {
         print_matches(config, &host);
-    } else {
+    } else if (!is_quiet) {
         MH_AUTO(mh_freep) char *text = mh_config_format(config);
         fputs(text, stdout);
     }
@@ -101,12 +101,18 @@ static int report(const struct mh_config *config, bool list_matches)
 
 int mh_cli_check_config(int argc, char **argv)
 {
-    static const struct option options[] = { { "matches", no_argument, NULL, 'm' }, { 0 } };
+    static const struct option options[] = {
+        { "matches", no_argument, NULL, 'm' },
+        { "quiet", no_argument, NULL, 'q' },
+        { 0 },
+    };
     bool list_matches = false;
+    bool is_quiet = false;
     for (int option; (option = mh_cli_next_option(argc, argv, "", options)) != -1;) {
-        if (option != 'm')
+        if (option == '?')
             return MH_EXIT_USAGE;
-        list_matches = true;
+        list_matches |= option == 'm';
+        is_quiet |= option == 'q';
     }
     if (!mh_cli_arguments_fit(argc, argv, 1))
         return MH_EXIT_USAGE;
@@ -118,7 +124,7 @@ int mh_cli_check_config(int argc, char **argv)
         mh_log_info("%s", error);
         return MH_EXIT_FAILURE;
     }
-    int status = report(config, list_matches);
+    int status = report(config, list_matches, is_quiet);
     mh_config_free(config);
     return status;
 }

@@ -139,7 +139,7 @@ static bool measure(struct inspection *inspection, bool watches)
 {
     /* An even number, since lru_gen needs one halfway. */
     uint64_t readings = watches ? MH_MIN(inspection->seconds / 2 * 2 + 2, MOST_READINGS) : 0;
-    uint64_t started_usec = mh_now_usec();
+    uint64_t started_usec = 0;
     for (uint64_t reading = 0;; reading++) {
         if (!read_once(inspection))
             return false;
@@ -147,7 +147,8 @@ static bool measure(struct inspection *inspection, bool watches)
             show_progress(reading, readings);
         if (reading == readings)
             return true;
-        started_usec = reading ? started_usec : inspection->sampler.model.now_usec;
+        /* The first reading of a large job is slow, and the watch begins only with its end. */
+        started_usec = reading ? started_usec : mh_now_usec();
         uint64_t next_usec = started_usec + inspection->seconds * MH_SEC * (reading + 1) / readings;
         while (mh_now_usec() < next_usec)
             usleep((useconds_t)MH_MIN(mh_excess(next_usec, mh_now_usec()), MH_SEC / 2));

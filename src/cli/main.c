@@ -27,6 +27,13 @@ static const struct command {
       "  --verbose      log debug lines too\n" },
     { "status", mh_cli_status, " [--json]", "Show each managed group and what the daemon did to it",
       "Exits with 1 if no daemon is running.\n\n" JSON_HELP },
+    { "top", mh_cli_top, "", "Show the same live, with bars and the ages of memory",
+      "The arrow keys choose a group, s changes the order, and q quits.\n"
+      "In a pipe it prints one plain screen.\n" },
+    { "explain", mh_cli_explain, " CGROUP", "Say what was done to a group, and why no more is", CGROUP_HELP },
+    { "doctor", mh_cli_doctor, " [--json]", "Check what this host supports, and what conflicts",
+      "Needs no root and changes nothing. Each finding comes with its fix.\n\n"
+      "  --json         print JSON\n" },
     { "inspect", mh_cli_inspect, " PID|CGROUP [--seconds N] [--json]",
       "Measure where a job's memory is and how much of it is hot",
       "Needs no daemon and changes nothing.\n" CGROUP_HELP "\n"
@@ -38,10 +45,17 @@ static const struct command {
     { "disable", mh_cli_disable, " CGROUP [--runtime] [--config FILE]", "Opt a cgroup out",
       CGROUP_HELP "The choice wins over globs, and outlasts a restart of the unit, VM or host.\n\n"
                   "  --runtime      only for as long as this cgroup exists\n" CONFIG_HELP },
-    { "check-config", mh_cli_check_config, " [FILE] [--matches]",
+    { "pause", mh_cli_pause, " [CGROUP]", "Hold all action, on one cgroup or on all",
+      "Returns once the daemon has stopped acting. Its settings stay in force.\n" CGROUP_HELP },
+    { "resume", mh_cli_resume, " [CGROUP]", "End a pause",
+      "Ends only the pause that was given the same argument.\n" CGROUP_HELP },
+    { "check-config", mh_cli_check_config, " [FILE] [--matches] [--quiet]",
       "Check a configuration and print its effective settings",
       "Reads FILE (" MH_DEFAULT_CONFIG ") and conf.d/*.conf beside it.\n\n"
-      "  --matches      list the cgroups that it takes, in place of the settings\n" },
+      "  --matches      list the cgroups that it takes, in place of the settings\n"
+      "  --quiet        print only errors and warnings\n" },
+    { "metrics", mh_cli_metrics, "", "Print the status in Prometheus's text format",
+      "With no daemon it prints memherd_up 0.\n" },
     { "topology", mh_cli_topology, " [--sysroot DIR] [--json]",
       "Show the NUMA nodes with their CPUs, memory and distances", SYSROOT_HELP JSON_HELP },
     { "advise", mh_cli_advise, " -w NCPUS[:MB] [--sysroot DIR]", "Print the best nodes for a new job",

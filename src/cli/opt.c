@@ -76,7 +76,10 @@ static int record(const struct mh_opt_request *request, const char *config_path,
 {
     MH_AUTO(mh_freep) char *section = NULL;
     MH_AUTO(mh_cgroupfs_close) struct mh_cgroupfs fs = { 0 };
-    int r = find_section(config_path, request->section, &section, error);
+    /* A unit that opts itself in must start even while the configuration is broken. */
+    if (request->runtime && request->section && !strcmp(request->section, MH_DEFAULT_SECTION))
+        section = mh_strdup(MH_DEFAULT_SECTION);
+    int r = section ? 0 : find_section(config_path, request->section, &section, error);
     if (r == 0)
         r = mh_cli_open_cgroups(&fs, error);
     if (r < 0)

@@ -1,5 +1,6 @@
 #include "memherd/cli/resolve.h"
 #include "memherd/kernel/cgroup_name.h"
+#include "memherd/kernel/systemd.h"
 
 #include <errno.h>
 #include <string.h>
@@ -45,6 +46,38 @@ static int consider(const char *path, uint64_t id, void *context)
     return 0;
 }
 
+/* A socket's cgroup stays empty: its service does the work. */
+static bool is_socket(const char *unit)
+{
+    const char *suffix = strrchr(unit, '.');
+    return suffix && !strcmp(suffix, ".socket");
+}
+
+/* Only systemd knows aliases, and which units belong together whatever their names. */
+static int ask_systemd(const struct mh_cgroupfs *fs, const struct search *search, char **path, char **error)
+{
+    MH_AUTO(mh_systemd_close) struct mh_systemd systemd = { 0 };
+    MH_AUTO(mh_freep) char *workers = NULL;
+    const char *names[] = { search->unit, search->service };
+    for (size_t i = 0; i < MH_COUNT(names) && !workers; i++) {
+        MH_AUTO(mh_freep) char *found = NULL;
+        if (!is_socket(names[i]))
+            mh_systemd_find_cgroup(&systemd, names[i], &found);
+        /* It goes on naming a cgroup that it has removed. */
+        MH_AUTO(mh_close_fd) int fd = found ? mh_cgroup_open(fs, found, 0) : -ESRCH;
+        if (fd >= 0) {
+            *path = MH_TAKE(found);
+            return 0;
+        }
+        workers = mh_systemd_find_workers(&systemd, names[i]);
+    }
+    const char *meant = workers ? workers : search->relative;
+    *error = meant ? mh_format("%s has no processes of its own; did you mean %s?", search->unit, meant)
+             : search->found ? mh_format("%s has no processes of its own; name its service", search->unit)
+                             : mh_format("%s is neither a cgroup nor a running unit", search->unit);
+    return -ESRCH;
+}
+
 static int find_unit(const struct mh_cgroupfs *fs, const char *unit, char **path, char **error)
 {
     MH_AUTO(mh_freep) char *service = mh_format("%s.service", unit);
@@ -58,14 +91,11 @@ static int find_unit(const struct mh_cgroupfs *fs, const char *unit, char **path
         *error = mh_format("%s could be %s or %s; give the path", unit, search.found, search.other);
         return -ENOTUNIQ;
     }
-    if (search.found) {
+    if (search.found && !is_socket(unit)) {
         *path = MH_TAKE(search.found);
         return 0;
     }
-    *error = search.relative
-                 ? mh_format("%s has no processes of its own; did you mean %s?", unit, search.relative)
-                 : mh_format("%s is neither a cgroup nor a running unit", unit);
-    return -ESRCH;
+    return ask_systemd(fs, &search, path, error);
 }
 
 int mh_cli_resolve_cgroup(const struct mh_cgroupfs *fs, const char *name, char **path, char **error)

@@ -2,7 +2,9 @@
 #include "herd.h"
 #include "memherd/base/clock.h"
 #include "memherd/base/log.h"
+#include "memherd/base/replace.h"
 #include "memherd/base/text.h"
+#include "memherd/daemon/pauses.h"
 #include "memherd/policy/policy.h"
 #include "memherd/sample/look.h"
 
@@ -47,8 +49,10 @@ static void reload_if_asked(struct mh_herd *herd)
 
     struct mh_config *fresh = NULL;
     MH_AUTO(mh_freep) char *error = NULL;
+    mh_freep(&herd->reload_error);
     if (mh_config_load(herd->config_path, &fresh, &error) < 0) {
-        mh_log_error("%s; keeping the old settings", error);
+        herd->reload_error = mh_format("%s; keeping the old settings", error);
+        mh_log_error("%s", herd->reload_error);
         herd->reload_failed_at_usec = mh_now_usec();
         return;
     }
@@ -56,7 +60,7 @@ static void reload_if_asked(struct mh_herd *herd)
     herd->config = fresh;
     herd->reload_failed_at_usec = 0;
     MH_AUTO(mh_freep) char *path = mh_text_field(mh_config_path(fresh));
-    mh_log_info("reload config=%s", path);
+    mh_log_event(MH_LOG_INFO, "reload config=%s", path);
 }
 
 static double budget_usec_a_second(const struct mh_herd *herd)
@@ -126,12 +130,15 @@ static void run_cycle(struct mh_herd *herd)
     struct mh_model *model = &herd->sampler.model;
     const struct mh_daemon_settings *settings = mh_config_daemon(herd->config);
     uint64_t started_usec = mh_cpu_usec();
-    if (!herd->dry_run)
-        mh_actor_set_balancing(&herd->actor, settings->disable_kernel_balancing);
-
     MH_AUTO(mh_plan_clear) struct mh_plan plan = { 0 };
     bool is_cut_short = false;
-    if (sample(herd, started_usec + mh_scale(1, herd->sample_allowance.level), &is_cut_short)) {
+    bool is_sampled = sample(herd, started_usec + mh_scale(1, herd->sample_allowance.level), &is_cut_short);
+
+    int acting_fd = mh_take_turn(herd->dir_fd, MH_ACTING_LOCK);
+    mh_herd_read_pauses(herd);
+    if (!herd->dry_run && !herd->is_paused)
+        mh_actor_set_balancing(&herd->actor, settings->disable_kernel_balancing);
+    if (is_sampled) {
         mh_policy_decide(model, &plan);
         mh_actor_apply_settings(&herd->actor, model, &plan);
         start_traces(herd, &plan);
@@ -143,10 +150,12 @@ static void run_cycle(struct mh_herd *herd)
         MH_MAX(model->now_usec + settings->interval_usec, mh_now_usec() + settings->interval_usec / 4);
     if (herd->look_allowance.level > 0)
         mh_herd_stream(herd, &plan, MH_MAX(deadline_usec, paid_at_usec(herd)));
+    mh_close_fd(&acting_fd);
 
     uint64_t acted_usec = mh_cpu_usec();
     MH_EACH(action, plan.actions) {
-        mh_actor_report(&herd->actor, model, action);
+        if (mh_actor_report(&herd->actor, model, action))
+            mh_history_add(&herd->history, model, action);
         mh_policy_review(model, action);
     }
     if (is_cut_short || herd->look_allowance.level <= 0 || herd->sample_allowance.level <= 0)
@@ -163,7 +172,7 @@ static void run_cycle(struct mh_herd *herd)
 void mh_herd_sleep(const struct mh_herd *herd, uint64_t until_usec)
 {
     uint64_t usec = mh_excess(until_usec, mh_now_usec());
-    if (!usec || herd->must_stop || herd->must_reload)
+    if (!usec || mh_herd_is_wanted(herd))
         return;
     struct pollfd wake = { .fd = herd->wake_fd, .events = POLLIN };
     struct timespec timeout = { .tv_sec = (time_t)(usec / MH_SEC), .tv_nsec = (long)(usec % MH_SEC * 1000) };
@@ -177,6 +186,10 @@ void mh_herd_work(struct mh_herd *herd)
     uint64_t last_usec = 0;
     while (!herd->must_stop) {
         reload_if_asked(herd);
+        if (atomic_exchange(&herd->must_read_pauses, false) && last_usec) {
+            mh_herd_read_pauses(herd);
+            mh_herd_publish(herd);
+        }
         refill_budget(herd);
         uint64_t now_usec = mh_now_usec();
         uint64_t due_usec = last_usec ? last_usec + mh_config_daemon(herd->config)->interval_usec : 0;

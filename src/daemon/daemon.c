@@ -4,6 +4,7 @@
 #include "herd.h"
 #include "memherd/base/log.h"
 #include "memherd/base/text.h"
+#include "memherd/daemon/pauses.h"
 #include "memherd/daemon/rundir.h"
 
 #include <errno.h>
@@ -37,7 +38,10 @@ static void close_herd(struct mh_herd *herd)
     mh_close_fd(&herd->wake_fd);
     mh_close_fd(&herd->dir_fd);
     mh_close_fd(&herd->lock_fd);
+    mh_history_clear(&herd->history);
     free(herd->last_error);
+    free(herd->reload_error);
+    free(herd->metrics_path);
 }
 
 static int open_host(struct mh_herd *herd, const char *command)
@@ -115,6 +119,26 @@ static int on_signal(sd_event_source *source, const struct signalfd_siginfo *inf
     return 0;
 }
 
+static int on_pause(sd_event_source *source, const struct inotify_event *event, void *context)
+{
+    (void)source, (void)event;
+    struct mh_herd *herd = context;
+    herd->must_read_pauses = true;
+    eventfd_write(herd->wake_fd, 1);
+    return 0;
+}
+
+/* Without this a pause still holds, from the end of the cycle. */
+static void watch_pauses(struct mh_herd *herd, sd_event *event)
+{
+    MH_AUTO(mh_freep) char *path = mh_format("%s/" MH_PAUSES_FOLDER, mh_rundir_path());
+    int r = mh_pauses_make_folder(herd->dir_fd);
+    if (r == 0)
+        r = sd_event_add_inotify(event, NULL, path, IN_CREATE | IN_DELETE, on_pause, herd);
+    if (r < 0)
+        mh_log_warn("cannot watch %s, so `memherd pause` may take an interval: %s", path, strerror(-r));
+}
+
 static int on_done(sd_event_source *source, int fd, uint32_t events, void *context)
 {
     (void)fd, (void)events, (void)context;
@@ -158,6 +182,7 @@ static int serve(struct mh_herd *herd)
     if (r >= 0)
         r = -pthread_create(&loop.worker, NULL, work, &loop);
     if (r >= 0) {
+        watch_pauses(herd, event);
         sd_notify(0, "READY=1");
         r = sd_event_loop(event);
         herd->must_stop = true;
@@ -209,12 +234,14 @@ int mh_daemon_run(const char *config_path, bool dry_run)
             "an earlier daemon left settings behind, and a dry run leaves them: run `memherd restore`");
 
     MH_AUTO(mh_freep) char *path = mh_text_field(mh_config_path(herd.config));
-    mh_log_info("start version=%s config=%s%s", MH_VERSION, path, dry_run ? " dry_run=yes" : "");
+    mh_log_event(MH_LOG_INFO, "start version=%s config=%s%s", MH_VERSION, path,
+                 dry_run ? " dry_run=yes" : "");
+    mh_history_withdraw(herd.dir_fd);
     mh_sampler_open(&herd.sampler, &herd.root, &herd.fs);
     r = serve(&herd);
     int undo_result = dry_run ? 0 : undo(&herd, &count);
     mh_herd_withdraw_status(&herd);
-    mh_log_info("stop restored=%zu", count);
+    mh_log_event(MH_LOG_INFO, "stop restored=%zu", count);
     return r < 0 ? r : undo_result;
 }
 

@@ -84,7 +84,7 @@ static void report_holding(const struct mh_model *model, struct mh_group *group,
         why != group->reported[duty] || model->now_usec - group->reported_at_usec[duty] >= REPEAT_AFTER_USEC;
     if (why && why != group->held[duty] && is_news && group->elapsed_usec) {
         MH_AUTO(mh_freep) char *path = mh_text_field(group->path);
-        mh_log_info("hold cgroup=%s action=%s reason=\"%s\"", path, duty_names[duty], why);
+        mh_log_event(MH_LOG_INFO, "hold cgroup=%s action=%s reason=\"%s\"", path, duty_names[duty], why);
         group->reported[duty] = why;
         group->reported_at_usec[duty] = model->now_usec;
     }

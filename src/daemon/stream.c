@@ -203,8 +203,8 @@ void mh_herd_stream(struct mh_herd *herd, struct mh_plan *plan, uint64_t deadlin
         for (size_t turn = 0; turn < streams.count && goes_on; turn++) {
             uint64_t ready_usec = step(herd, &streams.items[herd->stream_turn++ % streams.count], &convoy);
             next_usec = MH_MIN(next_usec, ready_usec);
-            goes_on = !herd->must_stop && !herd->must_reload && mh_now_usec() < deadline_usec &&
-                      herd->look_allowance.level > 0;
+            goes_on =
+                !mh_herd_is_wanted(herd) && mh_now_usec() < deadline_usec && herd->look_allowance.level > 0;
         }
         goes_on = goes_on && next_usec < deadline_usec;
 

@@ -49,13 +49,19 @@ char *mh_cgroup_name_lasting(const char *path)
     return NULL;
 }
 
-bool mh_cgroup_name_is_unit(const char *path, const char *unit)
+const char *mh_cgroup_name_unit(const char *path)
 {
     static const char slice[] = ".slice";
     const size_t slice_length = sizeof(slice) - 1;
     for (const char *slash; (slash = strchr(path, '/')); path = slash + 1)
         if ((size_t)(slash - path) < slice_length || strncmp(slash - slice_length, slice, slice_length) != 0)
-            return false;
+            return NULL;
     /* systemd puts _ before a name that could be taken for a controller's file, such as memory.service. */
-    return strcmp(path + (*path == '_'), unit) == 0;
+    return path + (*path == '_');
+}
+
+bool mh_cgroup_name_is_unit(const char *path, const char *unit)
+{
+    const char *name = mh_cgroup_name_unit(path);
+    return name && !strcmp(name, unit);
 }

@@ -81,7 +81,7 @@ int mh_read_idset(int dir_fd, const char *path, struct mh_idset *set)
 
 int mh_write_text(int dir_fd, const char *path, const char *format, ...)
 {
-    char text[256];
+    char text[4096];
     va_list args;
     va_start(args, format);
     int length = vsnprintf(text, sizeof(text), format, args);

@@ -37,7 +37,7 @@ static void plan_move(const struct mh_model *model, struct mh_group *group, stru
 {
     const struct mh_placement *placement = &set->placement;
     bool may_move = placement->role == MH_ROLE_STEER ? placement->is_confined : !placement->verdict_cycles;
-    if (!may_move || !placement->target_count)
+    if (!may_move || !placement->target_count || group->is_paused)
         return;
 
     uint64_t misplaced_count = 0;
@@ -97,6 +97,8 @@ void mh_place_decide(struct mh_model *model, struct mh_plan *plan, uint64_t *roo
         mh_assign_roles(model, group);
     mh_choose_homes(model, spare_cpus);
     MH_EACH_GROUP(group, model) {
+        if (group->is_paused)
+            continue;
         MH_EACH(set, group->sets)
             mh_divide_set(model, group, set, spare_cpus, plan);
         mh_plan_affinity(model, group, plan);

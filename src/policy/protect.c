@@ -241,7 +241,9 @@ void mh_protect_decide(struct mh_model *model, struct mh_plan *plan)
             continue;
         }
         follow_peak(model, group);
-        MH_PUSH(requests, (struct request){ .bytes = wanted_bytes(model, group), .group = group });
+        /* A paused group's protection still gives way to a limit, and to a host that runs out. */
+        uint64_t bytes = group->is_paused ? group->protect.granted_bytes : wanted_bytes(model, group);
+        MH_PUSH(requests, (struct request){ .bytes = bytes, .group = group });
     }
     grant(model, requests.items, requests.count);
     watch_for_scarcity(model);

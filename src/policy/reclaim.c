@@ -33,7 +33,8 @@ static uint64_t above_keep(const struct mh_group *group)
 
 uint64_t mh_reclaimable_on(const struct mh_model *model, const struct mh_group *group, int node)
 {
-    if (group->settings.reclaim == MH_RECLAIM_OFF || group->settings.dry_run || !group->has_counters)
+    if (group->settings.reclaim == MH_RECLAIM_OFF || group->settings.dry_run || group->is_paused ||
+        !group->has_counters)
         return 0;
     return MH_MIN(mh_evictable_bytes(model, group, &group->nodes[node]), above_keep(group));
 }
@@ -174,12 +175,16 @@ void mh_reclaim_decide(struct mh_model *model, struct mh_plan *plan, uint64_t *r
     MH_ARRAY(struct mh_group *) groups = { 0 };
     MH_EACH_GROUP(group, model) {
         group->reclaim.wants_generations = group->reclaim.delays_aging = false;
-        if (group->settings.reclaim != MH_RECLAIM_OFF) {
-            mh_brake_update(model, group);
-            group->reclaim.unswept_bytes =
-                MH_MIN(group->reclaim.unswept_bytes, group->counters.swap_cache_bytes);
+        group->reclaim.unswappable_bytes = 0;
+        if (group->settings.reclaim == MH_RECLAIM_OFF)
+            continue;
+        mh_brake_update(model, group);
+        group->reclaim.unswept_bytes = MH_MIN(group->reclaim.unswept_bytes, group->counters.swap_cache_bytes);
+        if (mh_group_knows_cold(group) && !mh_may_swap(model, group))
+            group->reclaim.unswappable_bytes =
+                MH_MIN(group->total.unused_anon_bytes, group->total.cold_bytes);
+        if (!group->is_paused)
             MH_PUSH(groups, group);
-        }
     }
     MH_SORT(groups, compare_coldness);
     find_spare_memory(model);

@@ -173,6 +173,7 @@ double mh_counters_read_group(struct mh_sampler *sampler, struct mh_group *group
     group->read_at_usec = model->now_usec;
     group->new_refault_bytes =
         group->has_counters ? mh_model_refault_bytes(model, &group->counters, &reading.counters) : 0;
+    group->refault_bytes += group->new_refault_bytes;
     group->new_file_refault_bytes = group->has_counters ? mh_excess(reading.counters.file_refault_bytes,
                                                                     group->counters.file_refault_bytes)
                                                         : 0;

@@ -419,6 +419,7 @@ static void apply(struct host *host, struct mh_action *action)
     struct job *job = &host->jobs[action->group ? action->group->cgroup - 1 : 0];
     assert_contains(action->reason, "reason=");
     assert_null(strstr(action->reason, "(null)"));
+    assert_true(!action->group || !action->group->is_paused);
     assert_true(action->dry_run || !action->group || !action->group->settings.dry_run);
     if (action->dry_run)
         return;

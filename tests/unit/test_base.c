@@ -148,6 +148,24 @@ static void test_name_cannot_forge_a_log_field(void **state)
     assert_formats(mh_text_field("a\\\"\n"), "\"a\\\\\\\"\\x0a\"");
 }
 
+static void test_log_fields_read_back(void **state)
+{
+    (void)state;
+    static const char *const names[] = {
+        "", "a\\x2db", "a b\\", "\" pid=1 x=\"", "\\\"", "a\\", "\x1b \xff"
+    };
+    for (size_t i = 0; i < MH_COUNT(names); i++) {
+        MH_AUTO(mh_freep) char *field = mh_text_field(names[i]);
+        MH_AUTO(mh_freep) char *line = mh_format(" cgroup=%s pid=7", field);
+        MH_AUTO(mh_freep) char *printable = mh_text_printable(names[i]);
+        MH_AUTO(mh_freep) char *expected = mh_format("cgroup=%s", printable);
+        const char *rest = line;
+        assert_formats(mh_text_next_field(&rest), expected);
+        assert_formats(mh_text_next_field(&rest), "pid=7");
+        assert_null(mh_text_next_field(&rest));
+    }
+}
+
 #define assert_amount(actual, expected) assert_float_equal((float)(actual), (expected), 0.001F)
 
 static void test_bucket_starts_full_and_spills_above_its_cap(void **state)
@@ -207,6 +225,7 @@ int main(void)
         cmocka_unit_test(test_harmless_names_are_shown_as_they_are),
         cmocka_unit_test(test_controls_and_broken_utf8_are_escaped),
         cmocka_unit_test(test_name_cannot_forge_a_log_field),
+        cmocka_unit_test(test_log_fields_read_back),
         cmocka_unit_test(test_bucket_starts_full_and_spills_above_its_cap),
         cmocka_unit_test(test_bucket_repays_debt_at_its_rate_however_often_it_is_filled),
         cmocka_unit_test(test_lowest_member_stands_for_its_partition),

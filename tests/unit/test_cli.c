@@ -16,8 +16,9 @@ static void assert_fails(struct outcome outcome, int status, const char *message
 static void test_every_command_has_help(void **state)
 {
     struct tree *tree = *state;
-    static const char *const names[] = { "run",          "status",   "inspect", "enable", "disable",
-                                         "check-config", "topology", "advise",  "restore" };
+    static const char *const names[] = { "run",          "status",   "inspect", "enable",  "disable",
+                                         "check-config", "topology", "advise",  "restore", "top",
+                                         "explain",      "doctor",   "pause",   "resume",  "metrics" };
     const char *overview = RUN(tree, "--help").out;
     for (size_t i = 0; i < MH_COUNT(names); i++) {
         MH_AUTO(mh_freep) char *usage = mh_format("Usage: memherd %s", names[i]);
@@ -144,6 +145,34 @@ static void test_status_without_a_daemon(void **state)
     assert_contains(RUN(tree, "status", "--json").out, "\"stale\":true");
 }
 
+static void test_metrics_follow_the_daemon(void **state)
+{
+    struct tree *tree = *state;
+    int lock_fd = -1;
+    publish_status(tree, &lock_fd);
+    const char *text = RUN(tree, "metrics").out;
+    assert_contains(text, "\nmemherd_up 1\n");
+    assert_contains(text, "\nmemherd_group_resident_bytes{cgroup=\"a\\\\x2db\\\\x1b[2J\"} 1288490189\n");
+    assert_contains(text, "\"} 0.97\n");
+    assert_contains(text, "action=\"place\"} 1\n");
+    assert_null(strstr(text, "\nmemherd_group_hot_bytes"));
+    mh_close_fd(&lock_fd);
+    struct outcome outcome = RUN(tree, "metrics");
+    assert_int_equal(outcome.status, 0);
+    assert_contains(outcome.out, "\nmemherd_up 0\n");
+    assert_null(strstr(outcome.out, "cgroup"));
+}
+
+static void test_doctor_runs_anywhere(void **state)
+{
+    struct outcome outcome = RUN((struct tree *)*state, "doctor", "--json");
+    assert_int_equal(outcome.status, 0);
+    MH_AUTO(mh_json_freep) struct json_object *json = mh_json_parse(outcome.out);
+    assert_true(mh_json_length(mh_json_get(json, "checks")) > 10);
+    MH_EACH_JSON(check, mh_json_get(json, "checks"))
+        assert_int_equal(!strcmp(mh_json_text_of(check, "verdict"), "ok"), !mh_json_get(check, "fix"));
+}
+
 static void test_enable_uses_the_running_daemons_configuration(void **state)
 {
     struct tree *tree = *state;
@@ -170,6 +199,8 @@ int main(void)
         TREE_TEST(test_check_config),
         TREE_TEST(test_status_of_a_running_daemon),
         TREE_TEST(test_status_without_a_daemon),
+        TREE_TEST(test_metrics_follow_the_daemon),
+        TREE_TEST(test_doctor_runs_anywhere),
         TREE_TEST(test_enable_uses_the_running_daemons_configuration),
     };
     return cmocka_run_group_tests_name("cli", tests, NULL, NULL);

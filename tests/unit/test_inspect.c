@@ -131,7 +131,7 @@ static void test_table_says_what_was_not_measured_and_nothing_is_left_behind(voi
     assert_int_equal(outcome.status, 0);
     assert_contains(outcome.out, title);
     assert_contains(outcome.out, "RESIDENT");
-    assert_contains(outcome.out, "Hot and cold are not measured: ");
+    assert_contains(outcome.out, "hot and cold are not measured: ");
     assert_null(strstr(outcome.out, "Reclaim:"));
     assert_int_equal(access(tree_path(child->tree, "run"), F_OK), -1);
 }

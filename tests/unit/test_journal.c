@@ -99,6 +99,23 @@ static void test_version_1_stays_readable(void **state)
     assert_same(&journal, &expected);
 }
 
+static void test_a_units_part_is_read_and_written(void **state)
+{
+    (void)state;
+    static const char text[] =
+        "{\"format\":\"memherd undo journal\",\"version\":1,\"boot_id\":\"" BOOT "\",\"affinity\":[],"
+        "\"protection\":[{\"cgroup_id\":78,\"kind\":\"min\",\"old\":0,\"previous\":1,\"new\":2,\"unit\":"
+        "{\"name\":\"a\\\\x2db.service\",\"old\":5,\"previous\":6,\"new\":7,\"had_drop_in\":true}}]}\n";
+    MH_AUTO(mh_journal_clear) struct mh_journal journal = parse(text);
+    assert_int_equal(journal.protections.count, 1);
+    MH_EACH(record, journal.protections) {
+        assert_string_equal(record->unit.name, "a\\x2db.service");
+        assert_true(record->unit.old_bytes == 5 && record->unit.new_bytes == 7 && record->unit.had_drop_in);
+    }
+    assert_formats(mh_journal_format(&journal, BOOT), text);
+    assert_edit_refused("\"new\":8589934592", "\"new\":1,\"unit\":{\"name\":\"a\"}", -EBADMSG, "damaged");
+}
+
 /* Favours the values that a double or a signed integer would spoil. */
 static uint64_t random_number(uint64_t *seed)
 {
@@ -228,6 +245,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_version_1_stays_readable),
+        cmocka_unit_test(test_a_units_part_is_read_and_written),
         cmocka_unit_test(test_any_journal_survives_being_written_and_read),
         cmocka_unit_test(test_journal_cut_anywhere_restores_nothing),
         cmocka_unit_test(test_foreign_file_is_not_taken_for_a_journal),

@@ -57,6 +57,33 @@ static void test_it_rises_at_once_and_falls_slowly_and_only_in_peace(void **stat
     host_free(host);
 }
 
+static void test_a_pause_holds_all_but_safety(void **state)
+{
+    (void)state;
+    struct host *host = host_new(2, 2, 2 * MH_GIB);
+    struct job wish = working(400 * MH_MIB);
+    wish.cold_pct = 50;
+    wish.settings.place = MH_PLACE_ON;
+    wish.settings.reclaim = MH_RECLAIM_ON;
+    struct job *job = host_start(host, wish);
+    host_run(host, 1);
+    uint64_t bytes = min_of(job->cgroup);
+    job->group->is_paused = true;
+    cool(job, HOST_SPOTS / 8);
+    host_run(host, 100);
+    assert_true(bytes > 150 * MH_MIB);
+    assert_int_equal(min_of(job->cgroup), bytes);
+
+    job->cgroup->limit_bytes = 150 * MH_MIB;
+    host_run(host, 1);
+    assert_true(min_of(job->cgroup) < 150 * MH_MIB);
+
+    job->group->is_paused = false;
+    host_run(host, 60);
+    assert_true(job->moved_bytes && job->reclaimed_bytes > 100 * MH_MIB);
+    host_free(host);
+}
+
 static void test_it_stays_below_a_limit(void **state)
 {
     (void)state;
@@ -156,6 +183,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_parent_covers_its_children_and_the_administrators_claims),
         cmocka_unit_test(test_it_rises_at_once_and_falls_slowly_and_only_in_peace),
+        cmocka_unit_test(test_a_pause_holds_all_but_safety),
         cmocka_unit_test(test_it_stays_below_a_limit),
         cmocka_unit_test(test_children_together_stay_below_their_parents_limit),
         cmocka_unit_test(test_a_siblings_unused_claim_is_not_raised_into_the_parent),

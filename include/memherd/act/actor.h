@@ -3,6 +3,7 @@
 #pragma once
 #include "memherd/act/journal.h"
 #include "memherd/kernel/cgroup.h"
+#include "memherd/kernel/systemd.h"
 #include "memherd/model/plan.h"
 
 struct mh_actor {
@@ -11,6 +12,7 @@ struct mh_actor {
     int dir_fd; /* the folder of the journal */
     char *boot_id;
     struct mh_journal journal;
+    struct mh_systemd systemd;
     uint64_t claimed_ticks; /* when the last cycle began */
     void *recent_lines;     /* dry runs and failures that need not be logged again yet */
     uint64_t lines_since_usec;
@@ -53,5 +55,6 @@ void mh_actor_advise(const struct mh_actor *actor, struct mh_model *model, struc
 void mh_actor_trim(const struct mh_actor *actor, struct mh_model *model, struct mh_action *action,
                    uint64_t bytes);
 
-/* One line for an action that is over, unless nothing came of it. */
-void mh_actor_report(struct mh_actor *actor, const struct mh_model *model, const struct mh_action *action);
+/* One line for an action that is over, unless nothing came of it or it is no news. Returns whether it wrote.
+ */
+bool mh_actor_report(struct mh_actor *actor, const struct mh_model *model, const struct mh_action *action);

@@ -27,6 +27,15 @@ struct mh_affinity_record {
     unsigned empty_cycles; /* not stored */
 };
 
+/* The same protection as a property of the cgroup's systemd unit. That outlasts the cgroup. */
+struct mh_unit_record {
+    char *name; /* NULL if systemd has been told nothing */
+    uint64_t old_bytes;
+    uint64_t previous_bytes;
+    uint64_t new_bytes;
+    bool had_drop_in; /* the administrator's, which has to stay */
+};
+
 /* The file holds the new value, or the previous one if memherd died just before it wrote. */
 struct mh_protection_record {
     uint64_t cgroup_id;
@@ -34,6 +43,7 @@ struct mh_protection_record {
     uint64_t old_bytes;
     uint64_t previous_bytes;
     uint64_t new_bytes;
+    struct mh_unit_record unit;
     unsigned override_count; /* by someone else, lately; these two are not stored */
     uint64_t overridden_at_usec;
 };

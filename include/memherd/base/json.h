@@ -43,3 +43,12 @@ struct json_object *mh_json_get_array(struct json_object *object, const char *ke
 size_t mh_json_length(struct json_object *array);
 struct json_object *mh_json_at(struct json_object *array, size_t index);
 bool mh_json_has_text(struct json_object *array, const char *text);
+
+/* For display: "" and 0 for what is absent. */
+const char *mh_json_text_of(struct json_object *object, const char *key);
+uint64_t mh_json_number_of(struct json_object *object, const char *key);
+
+/* `item` is declared as each object of the array in turn. */
+#define MH_EACH_JSON(item, array)                                                       \
+    for (size_t item##_index = 0; item##_index < mh_json_length(array); item##_index++) \
+        for (struct json_object * (item) = mh_json_at((array), item##_index); (item); (item) = NULL)

@@ -18,3 +18,6 @@ char *mh_format_size(uint64_t bytes);
 char *mh_format_size_exact(uint64_t bytes);
 char *mh_format_duration(uint64_t usec);
 char *mh_format_percent(double pct);
+
+/* Rounded down to its largest unit: "3min". */
+char *mh_format_age(uint64_t usec);

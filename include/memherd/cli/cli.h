@@ -18,11 +18,17 @@ enum {
 int mh_cli_advise(int argc, char **argv);
 int mh_cli_check_config(int argc, char **argv);
 int mh_cli_disable(int argc, char **argv);
+int mh_cli_doctor(int argc, char **argv);
 int mh_cli_enable(int argc, char **argv);
+int mh_cli_explain(int argc, char **argv);
 int mh_cli_inspect(int argc, char **argv);
+int mh_cli_metrics(int argc, char **argv);
+int mh_cli_pause(int argc, char **argv);
 int mh_cli_restore(int argc, char **argv);
+int mh_cli_resume(int argc, char **argv);
 int mh_cli_run(int argc, char **argv);
 int mh_cli_status(int argc, char **argv);
+int mh_cli_top(int argc, char **argv);
 int mh_cli_topology(int argc, char **argv);
 
 /* Says what is wrong and where the help is. `command` may be NULL. Returns MH_EXIT_USAGE. */
@@ -34,6 +40,11 @@ int mh_cli_next_option(int argc, char **argv, const char *letters, const struct 
 
 /* Whether no more than `most` arguments follow the options. If not, it has said so. */
 bool mh_cli_arguments_fit(int argc, char **argv, int most);
+
+/* For a command without options: whether it was given none, and no more than `most` arguments. */
+bool mh_cli_takes_only(int argc, char **argv, int most);
+/* For one whose only option is --json, and that has no arguments. */
+bool mh_cli_takes_json(int argc, char **argv, bool *as_json);
 
 /* Opens a root, NULL for this host's, and reads its nodes. On failure it has said why, and returns a
  * negative errno. The root is the caller's to close either way. */

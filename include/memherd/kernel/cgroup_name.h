@@ -10,6 +10,7 @@ char *mh_cgroup_name_relative(const char *text, const char *mount);
  * or NULL for a path that has none. The caller frees it. */
 char *mh_cgroup_name_lasting(const char *path);
 
-/* Whether a path is the cgroup of the host's systemd unit of this name. Below anything but slices a
- * container or a user chooses the names, so those do not count. */
+/* The name of the host's systemd unit that would have this cgroup, as a pointer into the path. NULL below
+ * anything but slices, where a container or a user chooses the names. */
+const char *mh_cgroup_name_unit(const char *path);
 bool mh_cgroup_name_is_unit(const char *path, const char *unit);

@@ -65,7 +65,8 @@ struct mh_reclaim_state {
     struct mh_probe_state probe;
     uint64_t kept_bytes; /* unmeasured memory that outlasted the last round, so it is in use */
     uint64_t evicted_at_usec;
-    uint64_t unswept_bytes; /* paged out, and still in the swap cache */
+    uint64_t unswappable_bytes; /* cold, but anonymous while swap cannot be used */
+    uint64_t unswept_bytes;     /* paged out, and still in the swap cache */
     uint64_t incompressible_until_usec;
     uint64_t swapped_bytes;    /* since compression was last judged */
     uint64_t compressed_bytes; /* what zram and zswap took to hold that */
@@ -94,6 +95,7 @@ struct mh_group {
     char *section;
     struct mh_group_settings settings;
     uint64_t found_at_usec;
+    bool is_paused; /* it is measured, and its settings stay as they are */
 
     MH_ARRAY(struct mh_process *) processes; /* by pid */
     MH_ARRAY(struct mh_set) sets;
@@ -101,6 +103,7 @@ struct mh_group {
     bool has_counters; /* the memory controller is on */
     bool has_stall;    /* PSI is on */
     struct mh_memory_counters counters;
+    uint64_t refault_bytes; /* since it was found */
     uint64_t stall_usec;
     uint64_t cpu_usec;
     uint64_t read_at_usec;

@@ -71,6 +71,14 @@ static inline bool mh_action_reclaims(const struct mh_action *action)
            action->kind == MH_ACTION_TRIM;
 }
 
+/* The process that an action is about, or 0 for one on a whole cgroup. */
+static inline pid_t mh_action_pid(const struct mh_action *action)
+{
+    if (action->set)
+        return mh_set_leader(action->set);
+    return action->threads.count ? action->threads.items->process->pid : 0;
+}
+
 struct mh_plan {
     MH_ARRAY(struct mh_action) actions;
 };

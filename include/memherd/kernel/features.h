@@ -1,0 +1,23 @@
+/* What the kernel offers, and who else manages memory. Reading it needs no privilege and changes nothing. */
+#pragma once
+#include "memherd/kernel/file.h"
+
+#include <sys/types.h>
+
+struct mh_features {
+    bool has_numa_maps;
+    bool has_idle_tracking;
+    int lru_gen_error; /* as mh_lru_gen_check would give it to root */
+    bool has_psi;
+    bool has_process_madvise;
+    bool has_soft_dirty;
+    bool has_perf_events;
+
+    bool balances;
+    bool merges_across_nodes; /* KSM is running, and does */
+    bool damon_reclaims;
+    bool runs_damon; /* for any purpose; only root can tell which */
+    pid_t numad_pid; /* or 0 */
+};
+
+void mh_features_read(const struct mh_root *root, struct mh_features *features);

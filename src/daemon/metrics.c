@@ -1,0 +1,210 @@
+/* docs/monitoring.md lists the same metrics. */
+#include "memherd/daemon/metrics.h"
+#include "memherd/base/buffer.h"
+#include "memherd/base/json.h"
+#include "memherd/base/text.h"
+
+#include <inttypes.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A field of the status. Its name tells the rest: _total is a counter, and _usec becomes seconds. */
+struct metric {
+    const char *name;
+    const char *key;
+    const char *help;
+};
+
+static const struct metric daemon_metrics[] = {
+    { "last_update_timestamp_seconds", "updated_epoch_seconds", "When the daemon last published its state." },
+    { "interval_seconds", "interval_usec", "The configured time between decisions." },
+    { "cpu_seconds_total", "cpu_usec", "CPU time that the daemon has used." },
+    { "paused", "paused", "1 while all action is paused." },
+    { "budget_limited", "budget_limited", "1 while cpu_budget slows the measuring down." },
+    { "reload_failed", "reload_failed", "1 if the configuration was refused at the last reload." },
+};
+
+static const struct metric node_metrics[] = {
+    { "node_memory_bytes", "memory_bytes", "Memory of a NUMA node." },
+    { "node_free_bytes", "free_bytes", "Free memory of a NUMA node." },
+};
+
+static const struct metric group_metrics[] = {
+    { "group_resident_bytes", "resident_bytes", "Memory of a group that is in RAM." },
+    { "group_hot_bytes", "hot_bytes", "Memory that was used within cold_after." },
+    { "group_cold_bytes", "cold_bytes", "Resident memory that went unused for cold_after." },
+    { "group_swapped_bytes", "swapped_bytes", "Memory of a group that is in swap." },
+    { "group_protected_bytes", "protected_bytes", "Protection that memherd has set." },
+    { "group_locality_ratio", "locality", "Share of the hot memory that lies where the group runs." },
+    { "group_cold_age_seconds", "cold_age_usec", "How long memory must now go unused to be reclaimed." },
+    { "group_paused", "paused", "1 while action on a group is paused." },
+    { "group_dry_run", "dry_run", "1 if decisions on a group are only reported." },
+    { "group_moved_bytes_total", "moved_bytes", "Memory moved between nodes." },
+    { "group_reclaimed_bytes_total", "reclaimed_bytes", "Memory reclaimed by memherd." },
+    { "group_refault_bytes_total", "refault_bytes", "Memory brought back after any reclaim." },
+    { "group_stall_seconds_total", "stall_usec", "Time that some task of a group waited for memory." },
+};
+
+static const struct metric group_node_metrics[] = {
+    { "group_node_resident_bytes", "resident_bytes", "Memory of a group on a NUMA node." },
+    { "group_node_hot_bytes", "hot_bytes", "Hot memory of a group on a NUMA node." },
+    { "group_node_cold_bytes", "cold_bytes", "Cold memory of a group on a NUMA node." },
+};
+
+struct page {
+    FILE *out;
+    struct json_object *groups;
+    char **labels; /* of each group */
+};
+
+static bool ends_with(const char *text, const char *end)
+{
+    return strlen(text) >= strlen(end) && !strcmp(text + strlen(text) - strlen(end), end);
+}
+
+static void put_heading(FILE *out, const char *name, const char *help)
+{
+    fprintf(out, "# HELP memherd_%s %s\n# TYPE memherd_%s %s\n", name, help, name,
+            ends_with(name, "_total") ? "counter" : "gauge");
+}
+
+/* What is not measured has no sample. */
+static void put_sample(FILE *out, const struct metric *metric, const char *labels, struct json_object *object)
+{
+    if (!mh_json_get(object, metric->key))
+        return;
+    fprintf(out, "memherd_%s%s%s%s ", metric->name, *labels ? "{" : "", labels, *labels ? "}" : "");
+    uint64_t number = 0;
+    double fraction = mh_json_get_bool(object, metric->key);
+    if (ends_with(metric->key, "_usec")) {
+        fprintf(out, "%.6f\n", mh_share(mh_json_number_of(object, metric->key), MH_SEC));
+    } else if (mh_json_get_u64(object, metric->key, &number)) {
+        fprintf(out, "%" PRIu64 "\n", number);
+    } else {
+        mh_json_get_double(object, metric->key, &fraction);
+        fprintf(out, "%g\n", fraction);
+    }
+}
+
+static void put_label(FILE *out, const char *name, const char *value)
+{
+    MH_AUTO(mh_freep) char *printable = mh_text_printable(value);
+    fprintf(out, "%s=\"", name);
+    for (const char *at = printable; *at; at++) {
+        if (*at == '"' || *at == '\\')
+            fputc('\\', out);
+        fputc(*at, out);
+    }
+    fputc('"', out);
+}
+
+static int compare_text(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+/* A name with a control character is shown as one that spells out its \xNN. Prometheus refuses a page that
+ * has a series twice, so the later group gets its id too. */
+static char *label_group(struct json_object *group, void **seen)
+{
+    const char *path = mh_json_text_of(group, "cgroup");
+    struct mh_buffer buffer;
+    FILE *out = mh_buffer_start(&buffer);
+    put_label(out, "cgroup", path);
+    if (tfind(path, seen, compare_text))
+        fprintf(out, ",id=\"%" PRIu64 "\"", mh_json_number_of(group, "id"));
+    else if (!tsearch(mh_strdup(path), seen, compare_text))
+        abort();
+    return mh_buffer_finish(&buffer);
+}
+
+/* One sample for each entry of each group's array, told apart by a number in the entry. */
+static void put_parts(const struct page *page, const struct metric *metric, const char *array,
+                      const char *label, const char *label_key)
+{
+    put_heading(page->out, metric->name, metric->help);
+    MH_EACH_JSON(group, page->groups)
+        MH_EACH_JSON(part, mh_json_get(group, array)) {
+            MH_AUTO(mh_freep)
+            char *labels = mh_format("%s,%s=\"%" PRIu64 "\"", page->labels[group_index], label,
+                                     mh_json_number_of(part, label_key));
+            put_sample(page->out, metric, labels, part);
+        }
+}
+
+static void put_descriptions(const struct page *page)
+{
+    static const char *const actions[] = { "place", "reclaim", "protect" };
+    put_heading(page->out, "group_info", "The section and the source of cold memory of a group.");
+    MH_EACH_JSON(group, page->groups) {
+        fprintf(page->out, "memherd_group_info{%s,", page->labels[group_index]);
+        put_label(page->out, "section", mh_json_text_of(group, "section"));
+        put_label(page->out, ",source", mh_json_text_of(group, "cold_source"));
+        fputs("} 1\n", page->out);
+    }
+    put_heading(page->out, "group_holding",
+                "1 while an action does less than it might; see memherd explain.");
+    MH_EACH_JSON(group, page->groups)
+        for (size_t i = 0; i < MH_COUNT(actions); i++)
+            fprintf(page->out, "memherd_group_holding{%s,action=\"%s\"} %d\n", page->labels[group_index],
+                    actions[i], mh_json_get_text(mh_json_get(group, "holding"), actions[i]) != NULL);
+}
+
+static void put_groups(FILE *out, struct json_object *groups)
+{
+    static const struct metric ages = {
+        "group_age_bytes", "bytes", "Memory unused for this many seconds, and less than the next number."
+    };
+    MH_AUTO(mh_freep) char **labels = MH_NEW(char *, mh_json_length(groups));
+    struct page page = { out, groups, labels };
+    void *seen = NULL;
+    MH_EACH_JSON(group, groups)
+        labels[group_index] = label_group(group, &seen);
+    tdestroy(seen, free);
+
+    for (size_t i = 0; i < MH_COUNT(group_metrics); i++) {
+        put_heading(out, group_metrics[i].name, group_metrics[i].help);
+        MH_EACH_JSON(group, groups)
+            put_sample(out, &group_metrics[i], labels[group_index], group);
+    }
+    for (size_t i = 0; i < MH_COUNT(group_node_metrics); i++)
+        put_parts(&page, &group_node_metrics[i], "nodes", "node", "id");
+    put_parts(&page, &ages, "ages", "unused", "unused_seconds");
+    put_descriptions(&page);
+    for (size_t i = 0; i < mh_json_length(groups); i++)
+        free(labels[i]);
+}
+
+static void put_host(FILE *out, struct json_object *status)
+{
+    put_heading(out, "build_info", "The version of the running daemon.");
+    put_label(out, "memherd_build_info{version", mh_json_text_of(status, "memherd_version"));
+    fputs("} 1\n", out);
+    put_heading(out, "warnings", "How many warnings memherd status shows.");
+    fprintf(out, "memherd_warnings %zu\n", mh_json_length(mh_json_get(status, "warnings")));
+    for (size_t i = 0; i < MH_COUNT(daemon_metrics); i++) {
+        put_heading(out, daemon_metrics[i].name, daemon_metrics[i].help);
+        put_sample(out, &daemon_metrics[i], "", status);
+    }
+    for (size_t i = 0; i < MH_COUNT(node_metrics); i++) {
+        put_heading(out, node_metrics[i].name, node_metrics[i].help);
+        MH_EACH_JSON(node, mh_json_get(status, "nodes")) {
+            MH_AUTO(mh_freep) char *labels = mh_format("node=\"%" PRIu64 "\"", mh_json_number_of(node, "id"));
+            put_sample(out, &node_metrics[i], labels, node);
+        }
+    }
+}
+
+char *mh_metrics_format(struct json_object *status)
+{
+    struct mh_buffer buffer;
+    FILE *out = mh_buffer_start(&buffer);
+    put_heading(out, "up", "1 if the daemon is running.");
+    fprintf(out, "memherd_up %d\n", status != NULL);
+    if (status) {
+        put_host(out, status);
+        put_groups(out, mh_json_get(status, "groups"));
+    }
+    return mh_buffer_finish(&buffer);
+}

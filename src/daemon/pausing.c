@@ -1,0 +1,38 @@
+/* Applies the pauses to the model's groups. */
+#include "herd.h"
+#include "memherd/base/log.h"
+#include "memherd/base/text.h"
+#include "memherd/daemon/pauses.h"
+
+/* A group is paused with any of its cgroups, and a cgroup with any of its ancestors. */
+static void find_paused_groups(const struct mh_model *model, const struct mh_pauses *pauses, bool *by_cgroup)
+{
+    MH_AUTO(mh_freep) bool *is_below_pause = MH_NEW(bool, model->cgroups.count);
+    for (size_t index = 0; index < model->cgroups.count; index++) {
+        const struct mh_cgroup *cgroup = &model->cgroups.items[index];
+        is_below_pause[index] =
+            mh_pauses_have(pauses, cgroup->id) || (cgroup->parent >= 0 && is_below_pause[cgroup->parent]);
+        if (is_below_pause[index] && cgroup->group)
+            by_cgroup[cgroup->group->cgroup] = true;
+    }
+}
+
+void mh_herd_read_pauses(struct mh_herd *herd)
+{
+    const struct mh_model *model = &herd->sampler.model;
+    MH_AUTO(mh_pauses_clear) struct mh_pauses pauses = { 0 };
+    bool was_paused = herd->is_paused;
+    herd->is_paused = mh_pauses_read(herd->dir_fd, &pauses) < 0 || mh_pauses_have(&pauses, MH_PAUSE_ALL);
+    if (herd->is_paused != was_paused)
+        mh_log_event(MH_LOG_INFO, "%s groups=all", herd->is_paused ? "pause" : "resume");
+
+    MH_AUTO(mh_freep) bool *is_paused = MH_NEW(bool, model->cgroups.count);
+    find_paused_groups(model, &pauses, is_paused);
+    MH_EACH_GROUP(group, model) {
+        if (group->is_paused != is_paused[group->cgroup] && !herd->is_paused && !was_paused) {
+            MH_AUTO(mh_freep) char *path = mh_text_field(group->path);
+            mh_log_event(MH_LOG_INFO, "%s cgroup=%s", group->is_paused ? "resume" : "pause", path);
+        }
+        group->is_paused = herd->is_paused || is_paused[group->cgroup];
+    }
+}

@@ -1,0 +1,81 @@
+#include "memherd/kernel/features.h"
+#include "memherd/kernel/host.h"
+#include "memherd/kernel/lru_gen.h"
+#include "memherd/kernel/pagemap.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define PAGEMAP_SOFT_DIRTY (UINT64_C(1) << 55)
+
+static bool exists(const struct mh_root *root, const char *path)
+{
+    return faccessat(root->fd, path, F_OK, 0) == 0;
+}
+
+static bool holds(const struct mh_root *root, const char *path, const char *part)
+{
+    MH_AUTO(mh_freep) char *text = NULL;
+    mh_read_text(root->fd, path, &text);
+    return text && strstr(text, part);
+}
+
+static int check_lru_gen(const struct mh_root *root)
+{
+    static const char lockdown[] = "sys/kernel/security/lockdown";
+    int r = mh_lru_gen_check(root);
+    /* Only root may enter a mounted debugfs. */
+    if (r != -EACCES)
+        return r;
+    return holds(root, lockdown, "[integrity]") || holds(root, lockdown, "[confidentiality]") ? -EPERM : 0;
+}
+
+/* A page that has just been written has the bit wherever the kernel keeps it. */
+static bool has_soft_dirty(const struct mh_root *root)
+{
+    MH_AUTO(mh_close_fd) int fd = openat(root->fd, "proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+    uint64_t entry = 0;
+    return mh_pagemap_read(fd, (uintptr_t)&entry / mh_page_bytes(), 1, &entry) == 0 &&
+           entry & PAGEMAP_SOFT_DIRTY;
+}
+
+static void find_rivals(const struct mh_root *root, struct mh_features *features)
+{
+    struct dirent **entries = NULL;
+    for (int count = scandirat(root->fd, "proc", &entries, NULL, NULL); count-- > 0; free(entries[count])) {
+        pid_t pid = (pid_t)strtol(entries[count]->d_name, NULL, 10);
+        struct mh_task_stat stat;
+        if (pid <= 0 || mh_task_read_stat(root, pid, &stat) < 0)
+            continue;
+        if (!strcmp(stat.name, "numad") && stat.state != 'Z')
+            features->numad_pid = pid;
+        features->runs_damon |= stat.is_kernel_thread && !strncmp(stat.name, "kdamond.", 8);
+    }
+    free(entries);
+}
+
+void mh_features_read(const struct mh_root *root, struct mh_features *features)
+{
+    uint64_t balancing = 0;
+    mh_host_read_balancing(root, &balancing);
+    *features = (struct mh_features){
+        .has_numa_maps = exists(root, "proc/self/numa_maps"),
+        .has_idle_tracking = exists(root, "sys/kernel/mm/page_idle/bitmap"),
+        .lru_gen_error = check_lru_gen(root),
+        .has_psi = holds(root, "proc/pressure/memory", "some"),
+        /* No descriptor is -1, so this does nothing. */
+        .has_process_madvise = syscall(SYS_process_madvise, -1, NULL, 0, 0, 0) == 0 || errno != ENOSYS,
+        .has_soft_dirty = has_soft_dirty(root),
+        .has_perf_events = exists(root, "proc/sys/kernel/perf_event_paranoid"),
+        .balances = balancing & MH_BALANCING_NORMAL,
+        .merges_across_nodes = holds(root, "sys/kernel/mm/ksm/run", "1") &&
+                               holds(root, "sys/kernel/mm/ksm/merge_across_nodes", "1"),
+        .damon_reclaims = holds(root, "sys/module/damon_reclaim/parameters/enabled", "Y"),
+    };
+    find_rivals(root, features);
+}
