@@ -1,14 +1,12 @@
 VERSION := 0.1.0
 
 PREFIX ?= /usr/local
-SBINDIR ?= $(PREFIX)/sbin
-DOCDIR ?= $(PREFIX)/share/doc/memherd
 SYSCONFDIR ?= /etc
 BUILD ?= build
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 
-PACKAGES := numa libcgroup libsystemd inih json-c smartcols
+PACKAGES := numa libcgroup libsystemd inih json-c smartcols ncursesw
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes
 MH_CFLAGS = -std=c11 -pthread -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Iinclude \
 	-DMH_VERSION='"$(VERSION)"' -DMH_SYSCONFDIR='"$(SYSCONFDIR)"' \
@@ -19,7 +17,7 @@ SOURCES := $(wildcard src/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 MAIN := $(BUILD)/src/cli/main.o
 
-.PHONY: all install uninstall clean libraries
+.PHONY: all clean libraries
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/memherd
@@ -40,20 +38,9 @@ $(BUILD)/libmemherd.a: $(filter-out $(MAIN),$(OBJECTS))
 $(BUILD)/memherd: $(MAIN) $(BUILD)/libmemherd.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(MH_LIBS)
 
-# An existing configuration is never overwritten.
-install: $(BUILD)/memherd
-	install -D -m 755 $< "$(DESTDIR)$(SBINDIR)/memherd"
-	install -d "$(DESTDIR)$(SYSCONFDIR)/memherd/conf.d" "$(DESTDIR)$(DOCDIR)"
-	test -e "$(DESTDIR)$(SYSCONFDIR)/memherd/memherd.conf" || \
-		install -m 644 conf/memherd.conf "$(DESTDIR)$(SYSCONFDIR)/memherd/"
-	install -m 644 README.md LICENSE $(wildcard docs/*.*) "$(DESTDIR)$(DOCDIR)/"
-
-uninstall:
-	rm -f "$(DESTDIR)$(SBINDIR)/memherd"
-	rm -rf "$(DESTDIR)$(DOCDIR)"
-
 clean:
 	rm -rf $(BUILD)
 
-include $(wildcard tests/*/rules.mk) tests/lint.mk
+# A source package has no tests.
+include packaging/rules.mk $(wildcard tests/*/rules.mk tests/lint.mk)
 -include $(OBJECTS:.o=.d)

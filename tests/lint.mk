@@ -1,6 +1,6 @@
 C_FILES := $(SOURCES) $(wildcard tests/*/*.c tests/*/*/*.c)
 C_HEADERS := $(wildcard include/memherd/*/*.h src/*/*.h tests/*/*.h tests/*/*/*.h)
-SHELL_FILES = $(shell grep -rlE '^\#(!.*[/ ](ba)?sh$$| shellcheck shell=)' bootstrap .ci tests)
+SHELL_FILES = $(shell grep -rlE '^\#(!.*[/ ](ba)?sh$$| shellcheck shell=)' bootstrap .ci packaging tests)
 
 .PHONY: lint lint-format lint-tidy lint-shell lint-types lint-layers format
 
@@ -14,10 +14,14 @@ lint-format:
 
 lint-tidy: $(C_FILES:%=$(BUILD)/tidy/%.ok)
 
+# The analyzer's default of 225,000 steps a function takes three times as long.
+TIDY_STEPS ?= 50000
+
 $(BUILD)/tidy/%.ok: % $(C_HEADERS) .clang-tidy | libraries
 	@mkdir -p $(@D)
 	@echo clang-tidy $<
-	@clang-tidy --quiet $< -- $(MH_CFLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@clang-tidy --quiet $< -- $(MH_CFLAGS) -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_STEPS) \
+		>$@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
 
 lint-shell:

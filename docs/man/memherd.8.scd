@@ -1,0 +1,126 @@
+memherd(8)
+
+# NAME
+
+memherd - place, reclaim and protect the memory of cgroups
+
+# SYNOPSIS
+
+*memherd* _COMMAND_ [_ARGUMENT_...]
+
+*numad* *-w* _NCPUS_[:_MB_]
+
+# DESCRIPTION
+
+For the cgroups that opt in, memherd keeps hot memory on the NUMA node where it
+is used, gives cold memory back before there is pressure, and protects each
+working set from its neighbours. It never overrides a pin, a memory policy, a
+cpuset or higher protection, and it can undo every setting that it made.
+
+A _CGROUP_ is a path below the cgroup root, or the name of a running systemd
+unit. With *--json*, sizes are in bytes, and what was not measured is null.
+
+# COMMANDS
+
+*run* [*--config* _FILE_] [*--dry-run*] [*--verbose*]
+	Run the daemon in the foreground. SIGHUP reloads the configuration. SIGTERM
+	undoes every setting and exits. A dry run reports its decisions and changes
+	nothing.
+
+*status* [*--json*]
+	Show each managed group's memory by node, and what was done to it. A dead
+	daemon's status is marked as stale.
+
+*top*
+	Show the same live. The arrow keys choose a group, *s* changes the order,
+	and *q* quits.
+
+*explain* _CGROUP_
+	Show a group's recent decisions with their figures, and why an action is
+	holding back.
+
+*doctor* [*--json*]
+	Check the kernel, swap, cgroups and rival daemons, and give the fix for each
+	finding. It needs no root.
+
+*inspect* _PID_|_CGROUP_ [*--seconds* _N_] [*--json*]
+	Watch a job for _N_ seconds, and tell what managing it would gain. It needs
+	no daemon and changes nothing.
+
+*enable* _CGROUP_ [*--as* _GROUP_] [*--runtime*] [*--config* _FILE_]
+	Manage a cgroup with the settings of a section, or of *[group default]*. The
+	choice wins over globs and outlasts restarts; with *--runtime* it ends with
+	the cgroup.
+
+*disable* _CGROUP_ [*--runtime*] [*--config* _FILE_]
+	Leave a cgroup alone, and undo its settings.
+
+*pause* [_CGROUP_], *resume* [_CGROUP_]
+	Hold all action on one cgroup or on all, as for a backup or a live
+	migration. *pause* returns once the daemon has stopped acting. Settings stay
+	in force.
+
+*check-config* [_FILE_] [*--matches*] [*--quiet*]
+	Print the effective settings, or the first error with its file and line.
+	*--matches* lists the cgroups that would be managed. *--quiet* prints only
+	errors and warnings.
+
+*metrics*
+	Print the status in Prometheus's text format.
+
+*topology* [*--sysroot* _DIR_] [*--json*]
+	List the NUMA nodes, of this host or of a copy of another's sys and proc.
+
+*advise* *-w* _NCPUS_[:_MB_] [*--sysroot* _DIR_]
+	Print the best nodes for a new job. Under the name *numad* this is the only
+	command, which is what libvirt needs for placement='auto'.
+
+*restore*
+	Undo the settings that a dead daemon left behind.
+
+*--help*, *--version*
+	After a command, *--help* lists its options.
+
+# EXIT STATUS
+
+0 on success, 1 on failure, and 2 for wrong usage.
+
+# ENVIRONMENT
+
+*NO_COLOR*
+	Unless empty, there is no colour.
+
+*MEMHERD_RUNDIR*
+	A folder to use in place of _/run/memherd_.
+
+# FILES
+
+_/etc/memherd/memherd.conf_, _/etc/memherd/conf.d/_
+	The configuration, and what *enable* and *disable* store.
+
+_/run/memherd/_
+	The daemon's lock, status, pauses and undo journal.
+
+_/usr/share/doc/memherd/_
+	The manual, example configurations, a Grafana dashboard and alert rules.
+
+# EXAMPLES
+
+Opt a unit in, and see what happens to it:
+
+```
+memherd doctor
+memherd enable redis-server
+memherd explain redis-server
+```
+
+Let a unit opt itself in:
+
+```
+[Service]
+ExecStartPre=+memherd enable --runtime %n
+```
+
+# SEE ALSO
+
+*memherd.conf*(5), *numactl*(8), *systemd.resource-control*(5)

@@ -1,0 +1,81 @@
+# Installing, and the Debian and RPM packages.
+BINDIR ?= $(PREFIX)/bin
+DATADIR ?= $(PREFIX)/share
+DOCDIR ?= $(DATADIR)/doc/memherd
+MANDIR ?= $(DATADIR)/man
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+COMPLETIONDIR ?= $(DATADIR)/bash-completion/completions
+# libvirt looks for it in /usr/bin and nowhere else.
+NUMAD ?= /usr/bin/numad
+
+MANUALS := $(BUILD)/memherd.8 $(BUILD)/memherd.conf.5
+RELEASE := memherd-$(VERSION)
+RELEASE_FILES := Makefile LICENSE README.md $(sort $(shell find conf docs include packaging src -type f))
+
+.PHONY: man install install-numad uninstall dist deb rpm
+
+man: $(MANUALS)
+
+$(MANUALS): $(BUILD)/%: docs/man/%.scd
+	@mkdir -p $(@D)
+	@command -v scdoc >/dev/null || { echo "The manual pages need scdoc; ./bootstrap build installs it." >&2; exit 1; }
+	scdoc <$< >$@
+
+# An existing configuration is never overwritten.
+install: $(BUILD)/memherd $(MANUALS)
+	install -D -m 755 $< "$(DESTDIR)$(BINDIR)/memherd"
+	install -d "$(DESTDIR)$(SYSCONFDIR)/memherd/conf.d" "$(DESTDIR)$(UNITDIR)"
+	test -e "$(DESTDIR)$(SYSCONFDIR)/memherd/memherd.conf" || \
+		install -m 644 conf/memherd.conf "$(DESTDIR)$(SYSCONFDIR)/memherd/"
+	sed 's|@BINDIR@|$(BINDIR)|' packaging/memherd.service.in | \
+		install -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/memherd.service"
+	install -D -m 644 packaging/completion.bash "$(DESTDIR)$(COMPLETIONDIR)/memherd"
+	install -D -m 644 -t "$(DESTDIR)$(MANDIR)/man8" $(BUILD)/memherd.8
+	install -D -m 644 -t "$(DESTDIR)$(MANDIR)/man5" $(BUILD)/memherd.conf.5
+	install -D -m 644 -t "$(DESTDIR)$(DOCDIR)" README.md LICENSE
+	install -D -m 644 -t "$(DESTDIR)$(DOCDIR)/docs" $(wildcard docs/*.*)
+	install -D -m 644 -t "$(DESTDIR)$(DOCDIR)/conf/examples" conf/examples/*
+	install -D -m 644 -t "$(DESTDIR)$(DOCDIR)/conf/monitoring" conf/monitoring/*
+
+IS_OUR_NUMAD = test "$$(readlink "$(DESTDIR)$(NUMAD)")" = "$(BINDIR)/memherd"
+
+install-numad: install
+	@$(IS_OUR_NUMAD) || ! test -e "$(DESTDIR)$(NUMAD)" -o -L "$(DESTDIR)$(NUMAD)" || \
+		{ echo "$(DESTDIR)$(NUMAD) is another program. Remove the numad package first." >&2; exit 1; }
+	install -d "$(DESTDIR)$(dir $(NUMAD))"
+	ln -sf "$(BINDIR)/memherd" "$(DESTDIR)$(NUMAD)"
+
+uninstall:
+	! $(IS_OUR_NUMAD) || rm "$(DESTDIR)$(NUMAD)"
+	rm -f "$(DESTDIR)$(BINDIR)/memherd" "$(DESTDIR)$(UNITDIR)/memherd.service" "$(DESTDIR)$(COMPLETIONDIR)/memherd" \
+		"$(DESTDIR)$(MANDIR)/man8/memherd.8" "$(DESTDIR)$(MANDIR)/man5/memherd.conf.5"
+	rm -rf "$(DESTDIR)$(DOCDIR)"
+
+dist: $(BUILD)/$(RELEASE).tar.gz
+
+$(BUILD)/$(RELEASE).tar.gz: $(RELEASE_FILES)
+	@mkdir -p $(@D)
+	@tar -czf $@ --owner=0 --group=0 --transform 's|^|$(RELEASE)/|' $^
+
+# Each package is built from the archive, by a make that knows nothing of this one's settings.
+AFRESH := env -u MAKEFLAGS -u MAKELEVEL -u MFLAGS -u BUILD -u CFLAGS -u PREFIX -u DESTDIR
+
+deb: $(BUILD)/deb/done
+
+$(BUILD)/deb/done: $(BUILD)/$(RELEASE).tar.gz
+	@command -v dh >/dev/null || { echo "This needs debhelper; ./bootstrap deb installs it." >&2; exit 1; }
+	@rm -rf $(@D) && mkdir -p $(@D) && tar -C $(@D) -xf $<
+	@cd $(@D)/$(RELEASE) && cp -R packaging/debian . && \
+		sed -e 's/@VERSION@/$(VERSION)/' -e "s/@DATE@/$$(date -R)/" debian/changelog.in >debian/changelog && \
+		$(AFRESH) dpkg-buildpackage --build=binary --no-sign >../log 2>&1 || { cat ../log; exit 1; }
+	@touch $@ && ls $(@D)/memherd_*.deb $(@D)/memherd-numad_*.deb
+
+rpm: $(BUILD)/rpm/done
+
+# Where rpm is not the package manager, it knows of no package and cannot check what the build needs.
+$(BUILD)/rpm/done: $(BUILD)/$(RELEASE).tar.gz
+	@rm -rf $(@D) && mkdir -p $(@D)
+	@$(AFRESH) rpmbuild -bb --define '_topdir $(abspath $(@D))' --define '_sourcedir $(abspath $(BUILD))' \
+		$$(test ! -e /etc/debian_version || echo --nodeps) packaging/memherd.spec >$(@D)/log 2>&1 || \
+		{ cat $(@D)/log; exit 1; }
+	@touch $@ && ls $(@D)/RPMS/*/*.rpm
