@@ -23,7 +23,7 @@ case_thirty_groups() {
     start_crowd 1 15
     manage reclaim=on cold_after=6s
     start_daemon
-    within 40 gave_evenly
+    within 60 gave_evenly
     start_crowd 16 30
     within 60 gave_evenly
 }

@@ -3,12 +3,16 @@
 # Guest: --nodes 2 --cpus-per-node 2 --node-memory 1024
 
 # Two jobs of 320 MB and two threads, interleaved, must part and be 97% local within 30 s.
-two_jobs_part() {
-    local local_pct=97
+start_two_jobs() {
     start_job jobs/a workload --size 320M --threads 2 --start interleave "$@"
     start_job jobs/b workload --size 320M --threads 2 --start interleave "$@"
     manage place=on
     start_daemon
+}
+
+two_jobs_part() {
+    local local_pct=97
+    start_two_jobs "$@"
     within 30 placed_evenly 1 a b
 }
 
@@ -41,9 +45,17 @@ case_place_huge_pages() {
     expect is "the number of huge pages split" "$(vmstat thp_split_page)" == "$splits"
 }
 
+run_apart() {
+    seen="a runs on nodes $(report a cpu_nodes), and b on $(report b cpu_nodes)"
+    [[ $(report a cpu_nodes)$(report b cpu_nodes) == @(01|10) ]] && each is_local a b
+}
+
+# Where the kernel is the quicker, memherd rightly confines nothing.
 case_place_beside_balancing() {
+    local local_pct=97
+    start_two_jobs
     set_kernel "$BALANCING" 1
-    two_jobs_part
+    within 30 run_apart
     expect balancing_is 1
 }
 

@@ -27,6 +27,8 @@ readonly BALANCING=/proc/sys/kernel/numa_balancing
 . "${BASH_SOURCE[0]%/*}/conditions.sh"
 # shellcheck source=stories.sh
 . "${BASH_SOURCE[0]%/*}/stories.sh"
+# shellcheck source=systemd.sh
+. "${BASH_SOURCE[0]%/*}/systemd.sh"
 # shellcheck source=vm.sh
 . "${BASH_SOURCE[0]%/*}/vm.sh"
 

@@ -76,3 +76,9 @@ unlogged() {
         [[ ! $line =~ $1 ]] || return 1
     done <"$DAEMON_LOG"
 }
+
+# shows FILTER: the jq filter is true of the status.
+shows() {
+    seen="the status is $(memherd status --json 2>&1 | jq -c '.groups |= map(del(.ages, .nodes))' 2>&1)"
+    jq -e "$1" <<<"${seen#the status is }" >/dev/null 2>&1
+}

@@ -100,7 +100,9 @@ mount_disk() {
 
 tidy_machine() {
     local group
-    for group in "$CGROUPS"/*/; do remove_group "${group#"$CGROUPS"/}"; done
+    if [ ! -d /run/systemd/system ]; then
+        for group in "$CGROUPS"/*/; do remove_group "${group#"$CGROUPS"/}"; done
+    fi
     # shellcheck source=/dev/null
     [ ! -e "$SCRATCH/at-end" ] || . "$SCRATCH/at-end"
     rm -rf "$SCRATCH" /run/memherd /etc/memherd
