@@ -100,9 +100,8 @@ static void examine_daemon(struct mh_host_facts *facts)
     facts->daemon_runs = published.is_alive;
     facts->daemon_died = published.status && !published.is_alive;
 
-    const char *path = published.is_alive ? mh_json_get_text(published.status, "config") : NULL;
     struct mh_config *config = NULL;
-    mh_config_load(path && strcmp(path, MH_DEFAULT_CONFIG) != 0 ? path : NULL, &config, &facts->config_error);
+    mh_config_load(mh_published_config(&published), &config, &facts->config_error);
     mh_config_free(config);
 }
 

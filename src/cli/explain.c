@@ -155,7 +155,7 @@ static bool explain(const struct mh_published *published, const char *name)
     mh_terminal_print("Daemon:  ", "%s", heading);
     if (!group) {
         struct mh_config *config = NULL;
-        mh_config_load(mh_json_get_text(published->status, "config"), &config, &error);
+        mh_config_load(mh_published_config(published), &config, &error);
         group = find_owner(published, &fs, config, path);
         mh_config_free(config);
     }

@@ -3,6 +3,7 @@
 #include "memherd/base/log.h"
 #include "memherd/base/units.h"
 #include "memherd/cli/cli.h"
+#include "memherd/daemon/config.h"
 #include "memherd/daemon/rundir.h"
 
 #include <errno.h>
@@ -15,7 +16,8 @@ int mh_published_read(struct mh_published *published)
     *published = (struct mh_published){ 0 };
     int r = mh_rundir_read_status(&published->status, &published->is_alive);
     if (r == -ENOENT)
-        published->error = mh_strdup("no daemon is running; " MH_START_HINT);
+        published->error =
+            mh_strdup("no daemon is running; start one with 'systemctl start memherd' or 'memherd run'");
     else if (r < 0)
         published->error =
             mh_format("%s/" MH_STATUS_FILE ": %s", mh_rundir_path(),
@@ -29,6 +31,12 @@ void mh_published_clear(struct mh_published *published)
 {
     mh_json_freep(&published->status);
     mh_freep(&published->error);
+}
+
+const char *mh_published_config(const struct mh_published *published)
+{
+    const char *path = published->is_alive ? mh_json_get_text(published->status, "config") : NULL;
+    return path && strcmp(path, MH_DEFAULT_CONFIG) != 0 ? path : NULL;
 }
 
 char *mh_published_age(struct json_object *object, const char *key)

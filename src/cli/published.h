@@ -2,8 +2,6 @@
 #pragma once
 #include "memherd/base/json.h"
 
-#define MH_START_HINT "start one with 'systemctl start memherd' or 'memherd run'"
-
 struct mh_published {
     struct json_object *status; /* NULL if there is none, and then `error` says why */
     char *error;
@@ -13,6 +11,10 @@ struct mh_published {
 /* Returns 0, -ENOENT where no daemon has left a status, or another negative errno. */
 int mh_published_read(struct mh_published *published);
 void mh_published_clear(struct mh_published *published);
+
+/* The running daemon's configuration file, as mh_config_load takes it: NULL for the default, or with no
+ * daemon. */
+const char *mh_published_config(const struct mh_published *published);
 
 /* Whether the daemon runs, and how old its figures are. */
 char *mh_published_heading(const struct mh_published *published);

@@ -6,6 +6,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#define LONGEST_WHOLE_SECTION 16
+
 static void add_figure(struct mh_table *table, struct json_object *group, struct json_object *object,
                        const char *key)
 {
@@ -84,9 +86,13 @@ static void print_memory(struct json_object *groups)
 
 static void print_actions(struct json_object *groups)
 {
-    static const struct mh_column columns[] = {
-        { "CGROUP", MH_COLUMN_TEXT },      { "SECTION", MH_COLUMN_TEXT }, { "HOME", MH_COLUMN_FIGURE },
-        { "LOCAL", MH_COLUMN_FIGURE },     { "MOVED", MH_COLUMN_FIGURE }, { "RECLAIMED", MH_COLUMN_FIGURE },
+    bool has_long_section = false;
+    MH_EACH_JSON(group, groups)
+        has_long_section |= mh_terminal_width(mh_json_text_of(group, "section")) > LONGEST_WHOLE_SECTION;
+    const struct mh_column columns[] = {
+        { "CGROUP", MH_COLUMN_TEXT },      { "SECTION", has_long_section ? MH_COLUMN_TEXT : MH_COLUMN_LABEL },
+        { "HOME", MH_COLUMN_FIGURE },      { "LOCAL", MH_COLUMN_FIGURE },
+        { "MOVED", MH_COLUMN_FIGURE },     { "RECLAIMED", MH_COLUMN_FIGURE },
         { "PROTECTED", MH_COLUMN_FIGURE },
     };
     MH_AUTO(mh_table_freep) struct mh_table *table = mh_table_new(columns, MH_COUNT(columns));

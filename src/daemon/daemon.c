@@ -183,7 +183,6 @@ static int serve(struct mh_herd *herd)
         r = -pthread_create(&loop.worker, NULL, work, &loop);
     if (r >= 0) {
         watch_pauses(herd, event);
-        sd_notify(0, "READY=1");
         r = sd_event_loop(event);
         herd->must_stop = true;
         eventfd_write(herd->wake_fd, 1);

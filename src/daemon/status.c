@@ -142,9 +142,10 @@ void mh_herd_publish(struct mh_herd *herd)
     herd->cannot_publish = r < 0;
     publish_metrics(herd, json);
 
+    /* The service counts as started only once there is a status to show. */
     size_t summary = 2 * model->groups.count + herd->is_paused + 1;
-    if (summary != herd->notified_summary)
-        sd_notifyf(0, "STATUS=Managing %zu group%s%s", model->groups.count,
+    if (summary != herd->notified_summary && !herd->must_stop)
+        sd_notifyf(0, "READY=1\nSTATUS=Managing %zu group%s%s", model->groups.count,
                    model->groups.count == 1 ? "" : "s", herd->is_paused ? ", paused" : "");
     herd->notified_summary = summary;
 }

@@ -12,6 +12,7 @@ start_service() {
     section quick place=on reclaim=on protect=on cold_after=3s | configure
     systemctl daemon-reload
     systemctl start memherd "$@"
+    expect shows '.stale == false'
 }
 
 # unit_is_protected NAME: its file says so, and systemd does too.
