@@ -92,8 +92,10 @@ static void reap(struct harvest *harvest, struct mh_window *window, struct mh_ch
         }
     }
 
-    /* Memory that is always in use is watched less and less often. */
-    chunk->failures = has_found ? 0 : MH_MIN(chunk->failures + 1, LONGEST_REST_BITS + 1);
+    /* Memory that is always in use is watched less and less often. A mark that is left over from an earlier
+     * watch does not show that: the memory may have gone cold since. */
+    bool was_stale = chunk->marked_at_usec < action->group->reclaim.watch_began_usec;
+    chunk->failures = has_found || was_stale ? 0 : MH_MIN(chunk->failures + 1, LONGEST_REST_BITS + 1);
     uint64_t rest_ages = (UINT64_C(1) << chunk->failures) / 2;
     chunk->rests_until_usec = model->now_usec + rest_ages * action->group->reclaim.cold_age_usec;
     chunk->marked_at_usec = 0;

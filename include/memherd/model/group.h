@@ -64,6 +64,9 @@ struct mh_reclaim_state {
 
     struct mh_probe_state probe;
     uint64_t kept_bytes; /* unmeasured memory that outlasted the last round, so it is in use */
+    /* The first and the last of the latest cycles in a row that had pages watched one by one. */
+    uint64_t watch_began_usec;
+    uint64_t watch_planned_usec;
     uint64_t evicted_at_usec;
     uint64_t unswappable_bytes; /* cold, but anonymous while swap cannot be used */
     uint64_t unswept_bytes;     /* paged out, and still in the swap cache */
