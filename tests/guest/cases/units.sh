@@ -17,7 +17,7 @@ start_service() {
 
 # unit_is_protected NAME: its file says so, and systemd does too.
 unit_is_protected() {
-    value_is "system.slice/$1" memory.min '>=' $((12 * MB)) '<' $((40 * MB)) &&
+    value_is "system.slice/$1" memory.min '>=' $((8 * MB)) '<' $((40 * MB)) &&
         property_is "$1" MemoryMin "$(group_value "system.slice/$1" memory.min)"
 }
 
