@@ -53,8 +53,8 @@ run_apart() {
 # Where the kernel is the quicker, memherd rightly confines nothing.
 case_place_beside_balancing() {
     local local_pct=97
-    start_two_jobs
     set_kernel "$BALANCING" 1
+    start_two_jobs
     within 30 run_apart
     expect balancing_is 1
 }
