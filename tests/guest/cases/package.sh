@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # The Debian package's life on Debian's kernel, with Debian's Redis unit.
-# Guest: --nodes 2 --cpus-per-node 2 --node-memory 512 --swap 256 --kernel debian-6.12 --systemd --light
+# Guest: --nodes 2 --cpus-per-node 2 --node-memory 512 --swap 256 --kernel debian-6.12 --systemd
 # Needs: debs redis
 
 readonly REDIS=system.slice/redis-server.service
