@@ -8,6 +8,7 @@
 #include "memherd/cli/resolve.h"
 #include "memherd/daemon/figures.h"
 #include "memherd/daemon/rundir.h"
+#include "memherd/kernel/cgroup_name.h"
 #include "memherd/kernel/task.h"
 #include "memherd/sample/sampler.h"
 
@@ -74,12 +75,6 @@ static bool find_target(struct inspection *inspection, const char *name)
     return false;
 }
 
-static bool is_within(const char *path, const char *ancestor)
-{
-    size_t length = strlen(ancestor);
-    return !strncmp(path, ancestor, length) && (!path[length] || path[length] == '/');
-}
-
 /* The running daemon's group that holds the target, and whether any of its groups overlaps the target. */
 static struct json_object *find_managed(const struct inspection *inspection, struct json_object *status,
                                         bool *overlaps)
@@ -91,8 +86,10 @@ static struct json_object *find_managed(const struct inspection *inspection, str
         const char *cgroup = mh_json_get_text(mh_json_at(groups, i), "cgroup");
         if (!cgroup)
             continue;
-        *overlaps |= is_within(path, cgroup) || (!inspection->pid && is_within(cgroup, path));
-        if (is_within(path, cgroup) && (!nearest || is_within(cgroup, mh_json_get_text(nearest, "cgroup"))))
+        *overlaps |= mh_cgroup_name_is_within(path, cgroup) ||
+                     (!inspection->pid && mh_cgroup_name_is_within(cgroup, path));
+        if (mh_cgroup_name_is_within(path, cgroup) &&
+            (!nearest || mh_cgroup_name_is_within(cgroup, mh_json_get_text(nearest, "cgroup"))))
             nearest = mh_json_at(groups, i);
     }
     return nearest;

@@ -5,6 +5,7 @@
 #include "memherd/cli/resolve.h"
 #include "memherd/daemon/pauses.h"
 #include "memherd/daemon/rundir.h"
+#include "memherd/kernel/cgroup_name.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -32,12 +33,6 @@ static void clear_request(struct request *request)
     mh_pauses_clear(&request->living);
 }
 
-static bool is_within(const char *path, const char *ancestor)
-{
-    size_t length = strlen(ancestor);
-    return !strncmp(path, ancestor, length) && path[length] == '/';
-}
-
 static int visit(const char *path, uint64_t id, void *context)
 {
     struct request *request = context;
@@ -46,8 +41,9 @@ static int visit(const char *path, uint64_t id, void *context)
     if (!mh_pauses_have(&request->pauses, id))
         return 0;
     MH_PUSH(request->living.ids, id);
-    if (!request->other &&
-        (!request->path || is_within(request->path, path) || is_within(path, request->path)))
+    if (!request->other && id != request->id &&
+        (!request->path || mh_cgroup_name_is_within(request->path, path) ||
+         mh_cgroup_name_is_within(path, request->path)))
         request->other = mh_strdup(path);
     return 0;
 }

@@ -1,5 +1,6 @@
 #include "memherd/cli/cli.h"
 #include "memherd/cli/table.h"
+#include "memherd/model/group.h"
 #include "published.h"
 #include "terminal.h"
 
@@ -115,16 +116,15 @@ static void print_actions(struct json_object *groups)
 
 static void print_holding(struct json_object *groups)
 {
-    static const char *const actions[] = { "place", "reclaim", "protect" };
     const char *heading = "\nHolding back:\n";
     MH_EACH_JSON(group, groups)
-        for (size_t i = 0; i < MH_COUNT(actions); i++) {
-            const char *reason = mh_json_get_text(mh_json_get(group, "holding"), actions[i]);
+        for (size_t i = 0; i < MH_DUTIES; i++) {
+            const char *reason = mh_json_get_text(mh_json_get(group, "holding"), mh_duty_names[i]);
             if (!reason)
                 continue;
             fputs(heading, stdout);
             heading = "";
-            mh_terminal_print("  ", "%s: %s: %s", mh_json_text_of(group, "cgroup"), actions[i], reason);
+            mh_terminal_print("  ", "%s: %s: %s", mh_json_text_of(group, "cgroup"), mh_duty_names[i], reason);
         }
 }
 

@@ -1,5 +1,6 @@
 #include "top_screen.h"
 #include "memherd/base/units.h"
+#include "memherd/model/group.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -199,7 +200,6 @@ static void draw_histogram(struct mh_canvas *canvas, struct json_object *group)
 static void draw_detail(struct mh_canvas *canvas, struct json_object *group)
 {
     static const char *const keys[] = { "resident_bytes", "swapped_bytes", "moved_bytes", "reclaimed_bytes" };
-    static const char *const actions[] = { "place", "reclaim", "protect" };
     const char *home = mh_json_get_text(group, "home_nodes");
     MH_AUTO(mh_freep)
     char *title = mh_format("%s  [%s]%s%s", mh_json_text_of(group, "cgroup"),
@@ -213,10 +213,11 @@ static void draw_detail(struct mh_canvas *canvas, struct json_object *group)
     }
     mh_canvas_end_line(canvas);
     draw_histogram(canvas, group);
-    for (size_t i = 0; i < MH_COUNT(actions); i++) {
-        const char *reason = mh_json_get_text(mh_json_get(group, "holding"), actions[i]);
+    for (size_t i = 0; i < MH_DUTIES; i++) {
+        const char *reason = mh_json_get_text(mh_json_get(group, "holding"), mh_duty_names[i]);
         if (reason)
-            mh_canvas_put(canvas, MH_STYLE_ALERT, "%s%s: %s", canvas->column ? "; " : "", actions[i], reason);
+            mh_canvas_put(canvas, MH_STYLE_ALERT, "%s%s: %s", canvas->column ? "; " : "", mh_duty_names[i],
+                          reason);
     }
     mh_canvas_end_line(canvas);
 }

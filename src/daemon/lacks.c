@@ -77,14 +77,13 @@ const char *mh_herd_lack(const struct mh_herd *herd, int lack)
 
 static void report_holding(const struct mh_model *model, struct mh_group *group, enum mh_duty duty)
 {
-    static const char *const duty_names[MH_DUTIES] = { "place", "reclaim", "protect" };
     const char *why = group->holding[duty];
     /* A hold that comes and goes is not news each time, and the first cycle has measured nothing yet. */
     bool is_news =
         why != group->reported[duty] || model->now_usec - group->reported_at_usec[duty] >= REPEAT_AFTER_USEC;
     if (why && why != group->held[duty] && is_news && group->elapsed_usec) {
         MH_AUTO(mh_freep) char *path = mh_text_field(group->path);
-        mh_log_event(MH_LOG_INFO, "hold cgroup=%s action=%s reason=\"%s\"", path, duty_names[duty], why);
+        mh_log_event(MH_LOG_INFO, "hold cgroup=%s action=%s reason=\"%s\"", path, mh_duty_names[duty], why);
         group->reported[duty] = why;
         group->reported_at_usec[duty] = model->now_usec;
     }

@@ -3,6 +3,7 @@
 #include "memherd/base/buffer.h"
 #include "memherd/base/json.h"
 #include "memherd/base/text.h"
+#include "memherd/model/group.h"
 
 #include <inttypes.h>
 #include <search.h>
@@ -135,7 +136,6 @@ static void put_parts(const struct page *page, const struct metric *metric, cons
 
 static void put_descriptions(const struct page *page)
 {
-    static const char *const actions[] = { "place", "reclaim", "protect" };
     put_heading(page->out, "group_info", "The section and the source of cold memory of a group.");
     MH_EACH_JSON(group, page->groups) {
         fprintf(page->out, "memherd_group_info{%s,", page->labels[group_index]);
@@ -146,9 +146,10 @@ static void put_descriptions(const struct page *page)
     put_heading(page->out, "group_holding",
                 "1 while an action does less than it might; see memherd explain.");
     MH_EACH_JSON(group, page->groups)
-        for (size_t i = 0; i < MH_COUNT(actions); i++)
+        for (size_t i = 0; i < MH_DUTIES; i++)
             fprintf(page->out, "memherd_group_holding{%s,action=\"%s\"} %d\n", page->labels[group_index],
-                    actions[i], mh_json_get_text(mh_json_get(group, "holding"), actions[i]) != NULL);
+                    mh_duty_names[i],
+                    mh_json_get_text(mh_json_get(group, "holding"), mh_duty_names[i]) != NULL);
 }
 
 static void put_groups(FILE *out, struct json_object *groups)

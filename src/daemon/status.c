@@ -51,9 +51,8 @@ static void add_group(const struct mh_model *model, const struct mh_group *group
     mh_json_set_bool(actions, "protect", group->settings.protect != MH_PROTECT_OFF);
 
     struct json_object *holding = mh_json_set_object(object, "holding");
-    mh_json_set_text(holding, "place", group->holding[MH_DUTY_PLACE]);
-    mh_json_set_text(holding, "reclaim", group->holding[MH_DUTY_RECLAIM]);
-    mh_json_set_text(holding, "protect", group->holding[MH_DUTY_PROTECT]);
+    for (enum mh_duty duty = 0; duty < MH_DUTIES; duty++)
+        mh_json_set_text(holding, mh_duty_names[duty], group->holding[duty]);
 }
 
 static struct json_object *describe(const struct mh_herd *herd)

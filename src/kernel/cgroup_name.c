@@ -65,3 +65,9 @@ bool mh_cgroup_name_is_unit(const char *path, const char *unit)
     const char *name = mh_cgroup_name_unit(path);
     return name && !strcmp(name, unit);
 }
+
+bool mh_cgroup_name_is_within(const char *path, const char *ancestor)
+{
+    size_t length = strlen(ancestor);
+    return !strncmp(path, ancestor, length) && (!path[length] || path[length] == '/');
+}

@@ -5,6 +5,8 @@
 
 const uint64_t mh_age_seconds[MH_AGES] = { 0, 5, 15, 30, 60, 120, 300, 900, 3600, 21600 };
 
+const char *const mh_duty_names[MH_DUTIES] = { "place", "reclaim", "protect" };
+
 int mh_age_bucket(uint64_t unused_usec)
 {
     int bucket = MH_AGES - 1;

@@ -14,3 +14,6 @@ char *mh_cgroup_name_lasting(const char *path);
  * anything but slices, where a container or a user chooses the names. */
 const char *mh_cgroup_name_unit(const char *path);
 bool mh_cgroup_name_is_unit(const char *path, const char *unit);
+
+/* Whether a path is `ancestor` or lies below it. */
+bool mh_cgroup_name_is_within(const char *path, const char *ancestor);

@@ -25,6 +25,7 @@ enum mh_duty {
     MH_DUTY_PROTECT,
     MH_DUTIES,
 };
+extern const char *const mh_duty_names[MH_DUTIES];
 
 /* A spell of refaults, and what was evicted before it. */
 struct mh_relapse {
