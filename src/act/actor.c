@@ -138,6 +138,7 @@ int mh_actor_undo_all(struct mh_actor *actor, size_t *count)
     int error = mh_journal_is_empty(journal) ? 0 : mh_cgroupfs_walk(actor->fs, add_to_index, &index);
     bool knows_cgroups = error == 0;
     MH_SORT(index.list, mh_compare_u64);
+    mh_trouble_take();
 
     struct mh_pids recorded = { 0 };
     mh_list_recorded(journal, &recorded);
@@ -157,7 +158,7 @@ int mh_actor_undo_all(struct mh_actor *actor, size_t *count)
     kept = 0;
     MH_EACH(record, journal->protections) {
         const struct mh_place_of_cgroup *cgroup = mh_cgroup_index_find(&index, record->cgroup_id);
-        if (!tally_undo(mh_protection_undo(actor, record, cgroup), count, &error) || !knows_cgroups)
+        if (!knows_cgroups || !tally_undo(mh_protection_undo(actor, record, cgroup), count, &error))
             journal->protections.items[kept++] = *record;
     }
     journal->protections.count = kept;
@@ -172,7 +173,7 @@ int mh_actor_undo_all(struct mh_actor *actor, size_t *count)
     return error ? error : r;
 }
 
-void mh_actor_claim(struct mh_actor *actor, struct mh_model *model, uint64_t started_ticks)
+void mh_actor_claim(struct mh_actor *actor, struct mh_model *model)
 {
     struct mh_cgroup_index index = { 0 };
     for (size_t i = 0; i < model->cgroups.count; i++)
@@ -182,10 +183,17 @@ void mh_actor_claim(struct mh_actor *actor, struct mh_model *model, uint64_t sta
     mh_affinity_claim(actor, model, &index);
     mh_protection_claim(actor, model, &index);
     MH_CLEAR(index.list);
-    actor->claimed_ticks = started_ticks;
 }
 
-void mh_actor_apply_settings(struct mh_actor *actor, const struct mh_model *model, struct mh_plan *plan)
+bool mh_actor_may_touch(const struct mh_actor *actor, const struct mh_model *model,
+                        const struct mh_process *process)
+{
+    const struct mh_cgroup *cgroup = &model->cgroups.items[process->cgroup];
+    return mh_cgroup_holds(actor->root, actor->fs, cgroup->path, cgroup->id, process->pid) &&
+           mh_task_is_same(actor->root, process->pid, process->start_ticks);
+}
+
+void mh_actor_apply_settings(struct mh_actor *actor, struct mh_model *model, struct mh_plan *plan)
 {
     MH_EACH(action, plan->actions) {
         if (action->kind == MH_ACTION_CONFINE && !action->dry_run)
@@ -199,10 +207,12 @@ void mh_actor_apply_settings(struct mh_actor *actor, const struct mh_model *mode
         bool is_affinity = action->kind == MH_ACTION_CONFINE || action->kind == MH_ACTION_RELEASE;
         if (action->dry_run || (!is_affinity && action->kind != MH_ACTION_PROTECT))
             continue;
-        if (error && action->kind != MH_ACTION_RELEASE)
+        bool undoes = is_affinity ? action->kind == MH_ACTION_RELEASE
+                                  : error && mh_protection_give_up(actor, model, action);
+        if (error && !undoes)
             action->error = error;
         else if (is_affinity)
-            mh_affinity_apply(actor, action);
+            mh_affinity_apply(actor, model, action);
         else
             mh_protection_apply(actor, model, action);
     }

@@ -34,12 +34,18 @@ struct listing {
     bool is_seen;
 };
 
+struct holding {
+    uint64_t group_id;
+    int record;
+};
+
 struct claim {
     struct mh_actor *actor;
     const struct mh_model *model;
     MH_ARRAY(struct listing) listings; /* by tid */
     struct mh_pids recorded;
-    size_t record_count; /* before any was added */
+    MH_ARRAY(struct holding) holdings; /* by group, before any record was added */
+    MH_ARRAY(int) own_records;         /* those of the group at hand */
 };
 
 static bool is_steered(const struct mh_group *group)
@@ -49,8 +55,7 @@ static bool is_steered(const struct mh_group *group)
 
 /* The record that a thread's mask comes from, or NULL. A thread that was moving from one of memherd's masks
  * to another is listed twice. */
-static const struct mh_affinity_record *find_origin(struct claim *claim, const struct mh_group *group,
-                                                    const struct mh_process *process,
+static const struct mh_affinity_record *find_origin(struct claim *claim, const struct mh_process *process,
                                                     const struct mh_thread *thread, bool *is_listed)
 {
     const struct mh_idset *cpuset = claim->model->cgroups.items[process->cgroup].cpus;
@@ -69,11 +74,13 @@ static const struct mh_affinity_record *find_origin(struct claim *claim, const s
             origin = &records[listing->record];
     }
     *is_listed = origin;
-    for (size_t i = 0; !origin && thread->owner == MH_MASK_PIN && i < claim->record_count; i++)
-        if (records[i].group_id == group->id && thread->start_ticks >= records[i].since_ticks &&
-            mh_idset_equal(thread->mask, &records[i].new_mask) &&
-            mh_is_heir(claim->actor->root, &claim->recorded, process->pid, records[i].since_ticks))
-            origin = &records[i];
+    MH_EACH(index, claim->own_records) {
+        const struct mh_affinity_record *record = &records[*index];
+        if (!origin && thread->owner == MH_MASK_PIN && thread->start_ticks >= record->since_ticks &&
+            mh_idset_equal(thread->mask, &record->new_mask) &&
+            mh_is_heir(claim->actor->root, &claim->recorded, process->pid, record->since_ticks))
+            origin = record;
+    }
     return origin;
 }
 
@@ -86,7 +93,7 @@ static size_t claim_process(struct claim *claim, const struct mh_group *group,
     size_t listed_count = 0;
     MH_EACH(thread, process->threads) {
         bool is_listed;
-        const struct mh_affinity_record *origin = find_origin(claim, group, process, thread, &is_listed);
+        const struct mh_affinity_record *origin = find_origin(claim, process, thread, &is_listed);
         if (!origin)
             continue;
         bool stays = origin->cgroup_id == cgroup->id && origin->group_id == group->id;
@@ -94,7 +101,8 @@ static size_t claim_process(struct claim *claim, const struct mh_group *group,
         listed_count += is_listed;
         thread->owner = MH_MASK_OURS;
         /* A child that went straight to another cgroup would keep the mask for good. */
-        mh_undo_descendants(claim->actor, origin, cgroup->cpus, thread->tid, group);
+        if (thread->has_run && !group->is_stale)
+            mh_undo_descendants(claim->actor, origin, cgroup->cpus, thread->tid, group);
         if (stays) {
             thread->record = (int)(origin - journal->affinities.items);
             MH_PUSH(journal->affinities.items[thread->record].threads,
@@ -122,8 +130,9 @@ static void prune(struct mh_actor *actor, const struct mh_model *model, const st
             record->empty_cycles = 0;
         if (!cgroup || !is_steered(model->cgroups.items[cgroup->index].group)) {
             int r = mh_affinity_undo(actor, record, index, recorded);
-            mh_report_undo(cgroup, "affinity", r, "not_placed");
-            is_done = true;
+            if (r > 0 || (r < 0 && mh_report_is_news(actor, mh_hash(record->cgroup_id))))
+                mh_report_undo(cgroup, "affinity", r, "not_placed");
+            is_done = r >= 0;
         }
         if (is_done)
             MH_CLEAR(record->threads);
@@ -134,39 +143,84 @@ static void prune(struct mh_actor *actor, const struct mh_model *model, const st
     journal->affinities.count = kept;
 }
 
-void mh_affinity_claim(struct mh_actor *actor, struct mh_model *model, const struct mh_cgroup_index *index)
+/* Takes the threads out of the records, which claiming puts back. */
+static void list_records(struct claim *claim)
 {
-    struct mh_journal *journal = &actor->journal;
-    struct claim claim = { .actor = actor, .model = model };
-    mh_list_recorded(journal, &claim.recorded);
-    prune(actor, model, index, &claim.recorded);
-    claim.record_count = journal->affinities.count;
+    struct mh_journal *journal = &claim->actor->journal;
     MH_EACH(record, journal->affinities) {
+        int index = (int)(record - journal->affinities.items);
+        MH_PUSH(claim->holdings, (struct holding){ record->group_id, index });
         MH_EACH(thread, record->threads)
-            MH_PUSH(claim.listings,
-                    (struct listing){ *thread, (int)(record - journal->affinities.items), false });
+            MH_PUSH(claim->listings, (struct listing){ *thread, index, false });
         record->threads.count = 0;
     }
-    MH_SORT(claim.listings, mh_compare_pids);
+    MH_SORT(claim->listings, mh_compare_pids);
+    MH_SORT(claim->holdings, mh_compare_u64);
+}
+
+/* Returns how many of its threads were in the journal already. `next` is the first holding of this or a later
+ * group. */
+static size_t claim_group(struct claim *claim, const struct mh_group *group, size_t *next)
+{
+    claim->own_records.count = 0;
+    for (; *next < claim->holdings.count && claim->holdings.items[*next].group_id <= group->id; ++*next)
+        if (claim->holdings.items[*next].group_id == group->id)
+            MH_PUSH(claim->own_records, claim->holdings.items[*next].record);
 
     size_t listed_count = 0;
-    MH_EACH_GROUP(group, model)
-        if (is_steered(group) && claim.record_count)
-            MH_EACH(process, group->processes)
-                listed_count += claim_process(&claim, group, *process);
-    journal->is_unsaved |= listed_count != claim.listings.count;
-
-    /* These have exited, or left for a cgroup that is not managed. */
-    MH_EACH(listing, claim.listings) {
-        const struct mh_affinity_record *record = &journal->affinities.items[listing->record];
-        if (!listing->is_seen && mh_undo_thread(actor, record, &model->topology.cpus, listing->thread.tid,
-                                                listing->thread.start_ticks) > 0)
-            mh_report_undo(mh_cgroup_index_find(index, record->cgroup_id), "affinity", 1, "left_the_group");
+    mh_trouble_take();
+    MH_EACH(process, group->processes) {
+        /* One that has not been read again is ours only if the journal still says so. */
+        MH_EACH(thread, (*process)->threads)
+            thread->owner = thread->owner == MH_MASK_OURS ? MH_MASK_PIN : thread->owner;
+        if (is_steered(group) && claim->holdings.count)
+            listed_count += claim_process(claim, group, *process);
     }
-    /* Whatever was born before the last cycle has been seen, so an equal mask on it is someone's pin. */
-    MH_EACH(record, journal->affinities)
-        record->since_ticks = MH_MAX(record->since_ticks, actor->claimed_ticks);
+    /* Whatever was born before an earlier reading has been seen, so an equal mask on it is someone's pin. */
+    if (!mh_trouble_take() && !group->is_stale)
+        MH_EACH(index, claim->own_records) {
+            struct mh_affinity_record *record = &claim->actor->journal.affinities.items[*index];
+            record->since_ticks = MH_MAX(record->since_ticks, group->known_ticks);
+        }
+    return listed_count;
+}
+
+/* These have exited, or left for a cgroup that is not managed. One that cannot be undone stays listed. */
+static void undo_unseen(struct claim *claim, const struct mh_cgroup_index *index)
+{
+    struct mh_journal *journal = &claim->actor->journal;
+    MH_AUTO(mh_freep) int *counts = MH_NEW(int, journal->affinities.count);
+    MH_EACH(listing, claim->listings) {
+        struct mh_affinity_record *record = &journal->affinities.items[listing->record];
+        int r = listing->is_seen ? 0
+                                 : mh_undo_thread(claim->actor, record, &claim->model->topology.cpus,
+                                                  listing->thread.tid, listing->thread.start_ticks);
+        counts[listing->record] += r > 0;
+        if (r < 0)
+            MH_PUSH(record->threads, listing->thread);
+    }
+    for (size_t i = 0; i < journal->affinities.count; i++)
+        if (counts[i])
+            mh_report_undo(mh_cgroup_index_find(index, journal->affinities.items[i].cgroup_id), "affinity",
+                           counts[i], "left_the_group");
+}
+
+void mh_affinity_claim(struct mh_actor *actor, struct mh_model *model, const struct mh_cgroup_index *index)
+{
+    struct claim claim = { .actor = actor, .model = model };
+    mh_list_recorded(&actor->journal, &claim.recorded);
+    prune(actor, model, index, &claim.recorded);
+    list_records(&claim);
+
+    size_t listed_count = 0;
+    size_t next = 0;
+    MH_EACH_GROUP(group, model)
+        listed_count += claim_group(&claim, group, &next);
+    actor->journal.is_unsaved |= listed_count != claim.listings.count;
+    undo_unseen(&claim, index);
     MH_CLEAR(claim.listings);
+    MH_CLEAR(claim.holdings);
+    MH_CLEAR(claim.own_records);
     MH_CLEAR(claim.recorded.list);
 }
 
@@ -198,22 +252,33 @@ static void mark_released(struct mh_affinity_record *record, pid_t tid)
         thread->is_released |= thread->tid == tid;
 }
 
-void mh_affinity_apply(struct mh_actor *actor, struct mh_action *action)
+void mh_affinity_apply(struct mh_actor *actor, struct mh_model *model, struct mh_action *action)
 {
+    const struct mh_process *checked = NULL;
+    bool may_touch = false;
     MH_EACH(each, action->threads) {
-        const struct mh_thread *thread = each->thread;
+        struct mh_thread *thread = each->thread;
         struct mh_affinity_record *record =
             action->kind == MH_ACTION_RELEASE ? &actor->journal.affinities.items[thread->record] : NULL;
+        if (each->process != checked)
+            may_touch = record || mh_actor_may_touch(actor, model, each->process);
+        checked = each->process;
         /* Someone may have pinned it since it was read. */
         struct mh_idset mask = { 0 };
-        if (!mh_task_is_same(actor->root, thread->tid, thread->start_ticks) ||
+        if (!may_touch || !mh_task_is_same(actor->root, thread->tid, thread->start_ticks) ||
             mh_task_get_affinity(thread->tid, &mask) < 0 || !mh_idset_equal(&mask, thread->mask))
             continue;
         int r = mh_task_set_affinity(thread->tid, record ? &record->old_mask : &action->cpus);
-        if (r < 0 && r != -ESRCH)
-            action->error = r;
-        action->done_threads += r == 0;
-        if (r == 0 && record)
+        if (r < 0) {
+            action->error = r == -ESRCH ? action->error : r;
+            continue;
+        }
+        /* The next claim may come before the thread is read again. */
+        action->done_threads++;
+        thread->mask = record ? model->cgroups.items[each->process->cgroup].cpus
+                              : mh_model_keep_mask(model, &action->cpus);
+        thread->owner = record ? MH_MASK_FREE : MH_MASK_OURS;
+        if (record)
             mark_released(record, thread->tid);
     }
 }

@@ -1,4 +1,5 @@
 #include "heirs.h"
+#include "memherd/kernel/cgroup_name.h"
 #include "memherd/kernel/memcg.h"
 
 #include <errno.h>
@@ -22,10 +23,15 @@ int mh_undo_thread(const struct mh_actor *actor, const struct mh_affinity_record
 {
     struct mh_idset mask = { 0 };
     struct mh_idset after = { 0 };
-    if (mh_task_get_affinity(tid, &mask) < 0 || !mh_is_recorded_mask(&mask, record, cpuset) ||
-        !mh_task_is_same(actor->root, tid, start_ticks))
+    struct mh_task_stat stat = { 0 };
+    int r = mh_task_get_affinity(tid, &mask);
+    if (r == 0 && !mh_is_recorded_mask(&mask, record, cpuset))
         return 0;
-    int r = mh_task_set_affinity(tid, &record->old_mask);
+    if (r == 0)
+        r = mh_task_read_stat(actor->root, tid, &stat);
+    if (r < 0 || stat.start_ticks != start_ticks)
+        return r == -ESRCH ? 0 : r;
+    r = mh_task_set_affinity(tid, &record->old_mask);
     /* EINVAL: its cpuset has none of the old CPUs now, and the kernel has already given it others. */
     if (r < 0)
         return r == -ESRCH || r == -EINVAL ? 0 : r;
@@ -57,7 +63,10 @@ bool mh_is_heir(const struct mh_root *root, const struct mh_pids *recorded, pid_
 {
     for (int generation = 0; generation < MOST_GENERATIONS; generation++) {
         struct mh_task_stat stat = { 0 };
-        if (mh_task_read_stat(root, pid, &stat) < 0 || has_recorded_thread(root, recorded, pid))
+        int r = mh_task_read_stat(root, pid, &stat);
+        if (r < 0)
+            return r == -ESRCH;
+        if (has_recorded_thread(root, recorded, pid))
             return true;
         if (stat.start_ticks < since_ticks)
             return generation > 0 && mh_task_is_init(root, pid);
@@ -75,9 +84,14 @@ static int undo_young_threads(const struct mh_actor *actor, const struct mh_affi
     int count = 0;
     for (size_t i = first; i < tids->list.count; i++) {
         struct mh_task_stat stat = { 0 };
-        if (mh_task_read_stat(actor->root, tids->list.items[i], &stat) == 0 &&
-            stat.start_ticks >= record->since_ticks)
-            count += mh_undo_thread(actor, record, cpuset, tids->list.items[i], stat.start_ticks) > 0;
+        if (mh_task_read_stat(actor->root, tids->list.items[i], &stat) < 0 ||
+            stat.start_ticks < record->since_ticks)
+            continue;
+        int r = mh_undo_thread(actor, record, cpuset, tids->list.items[i], stat.start_ticks);
+        count += r > 0;
+        /* No record lists it, so it has to be searched for again. */
+        if (r < 0)
+            mh_trouble_note(r);
     }
     return count;
 }
@@ -127,11 +141,9 @@ static int undo_in_group(const struct mh_actor *actor, const struct mh_affinity_
                          const struct mh_pids *recorded)
 {
     const struct mh_place_of_cgroup *top = mh_cgroup_index_find(index, record->group_id);
-    size_t length = top ? strlen(top->path) : 0;
     struct mh_pids pids = { 0 };
     MH_EACH(cgroup, index->list) {
-        if (top && !strncmp(cgroup->path, top->path, length) &&
-            (!cgroup->path[length] || cgroup->path[length] == '/')) {
+        if (top && mh_cgroup_name_is_within(cgroup->path, top->path)) {
             MH_AUTO(mh_close_fd) int fd = mh_cgroup_open(actor->fs, cgroup->path, cgroup->id);
             mh_memcg_read_processes(fd, &pids);
         }
@@ -151,19 +163,22 @@ int mh_affinity_undo(const struct mh_actor *actor, const struct mh_affinity_reco
 {
     const struct mh_place_of_cgroup *cgroup = mh_cgroup_index_find(index, record->cgroup_id);
     struct mh_idset cpuset;
+    mh_trouble_take();
     read_cpuset(actor, cgroup ? cgroup->path : "", &cpuset);
     int error = 0;
     int count = 0;
     MH_EACH(thread, record->threads) {
         int r = mh_undo_thread(actor, record, &cpuset, thread->tid, thread->start_ticks);
         error = MH_MIN(error, r);
-        if (r > 0)
-            count += 1 + mh_undo_descendants(actor, record, &cpuset, thread->tid, NULL);
+        /* One that has its own mask back may still have heirs, if an earlier try was cut short. */
+        if (r > 0 || (!thread->is_released && mh_task_is_same(actor->root, thread->tid, thread->start_ticks)))
+            count += MH_MAX(r, 0) + mh_undo_descendants(actor, record, &cpuset, thread->tid, NULL);
     }
     /* A thread can hand the mask on just before it is given its own back, so this goes on until none has. */
     for (int pass = 0, changed = 1; changed && pass < UNDO_PASSES; pass++) {
         changed = undo_in_group(actor, record, &cpuset, index, recorded);
         count += changed;
     }
-    return error ? error : count;
+    int trouble = mh_trouble_take();
+    return error ? error : trouble ? trouble : count;
 }

@@ -1,7 +1,9 @@
 #include "memherd/act/journal.h"
+#include "memherd/base/buffer.h"
 #include "memherd/base/json.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <string.h>
 
@@ -16,19 +18,20 @@ static void set_mask(struct json_object *object, const char *key, const struct m
     mh_json_set_text(object, key, mh_idset_count(mask) == MH_MAX_CPUS ? WHOLE_CPUSET : list);
 }
 
-static void format_affinity(const struct mh_affinity_record *record, struct json_object *object)
+static void put_affinity(FILE *out, const struct mh_affinity_record *record)
 {
+    MH_AUTO(mh_json_freep) struct json_object *object = mh_json_new();
     mh_json_set_u64(object, "cgroup_id", record->cgroup_id);
     mh_json_set_u64(object, "group_id", record->group_id);
     set_mask(object, "old", &record->old_mask);
     set_mask(object, "new", &record->new_mask);
     mh_json_set_u64(object, "since_ticks", record->since_ticks);
-    struct json_object *threads = mh_json_set_array(object, "threads");
-    MH_EACH(thread, record->threads) {
-        struct json_object *entry = mh_json_append_object(threads);
-        mh_json_set_int(entry, "tid", thread->tid);
-        mh_json_set_u64(entry, "start_ticks", thread->start_ticks);
-    }
+    mh_json_put_start(out, object);
+    fputs("\"threads\":[", out);
+    MH_EACH(thread, record->threads)
+        fprintf(out, "%s{\"tid\":%d,\"start_ticks\":%" PRIu64 "}", thread == record->threads.items ? "" : ",",
+                thread->tid, thread->start_ticks);
+    fputs("]}", out);
 }
 
 static void format_unit(const struct mh_unit_record *unit, struct json_object *object)
@@ -40,35 +43,46 @@ static void format_unit(const struct mh_unit_record *unit, struct json_object *o
     mh_json_set_bool(object, "had_drop_in", unit->had_drop_in);
 }
 
+static void put_protection(FILE *out, const struct mh_protection_record *record)
+{
+    MH_AUTO(mh_json_freep) struct json_object *object = mh_json_new();
+    mh_json_set_u64(object, "cgroup_id", record->cgroup_id);
+    mh_json_set_text(object, "kind", kind_names[record->kind]);
+    mh_json_set_u64(object, "old", record->old_bytes);
+    mh_json_set_u64(object, "previous", record->previous_bytes);
+    mh_json_set_u64(object, "new", record->new_bytes);
+    if (record->unit.name)
+        format_unit(&record->unit, mh_json_set_object(object, "unit"));
+    fputs(mh_json_spell(object), out);
+}
+
 char *mh_journal_format(const struct mh_journal *journal, const char *boot_id)
 {
     MH_AUTO(mh_json_freep) struct json_object *json = mh_json_new();
     mh_json_set_text(json, "format", FORMAT_NAME);
     mh_json_set_int(json, "version", MH_JOURNAL_VERSION);
     mh_json_set_text(json, "boot_id", boot_id);
-
-    struct json_object *affinities = mh_json_set_array(json, "affinity");
-    MH_EACH(record, journal->affinities)
-        format_affinity(record, mh_json_append_object(affinities));
-
-    struct json_object *protections = mh_json_set_array(json, "protection");
-    MH_EACH(record, journal->protections) {
-        struct json_object *object = mh_json_append_object(protections);
-        mh_json_set_u64(object, "cgroup_id", record->cgroup_id);
-        mh_json_set_text(object, "kind", kind_names[record->kind]);
-        mh_json_set_u64(object, "old", record->old_bytes);
-        mh_json_set_u64(object, "previous", record->previous_bytes);
-        mh_json_set_u64(object, "new", record->new_bytes);
-        if (record->unit.name)
-            format_unit(&record->unit, mh_json_set_object(object, "unit"));
-    }
-
     if (journal->has_balancing) {
         struct json_object *object = mh_json_set_object(json, "kernel_balancing");
         mh_json_set_u64(object, "old", journal->old_balancing);
         mh_json_set_u64(object, "new", journal->new_balancing);
     }
-    return mh_json_format(json);
+
+    struct mh_buffer buffer;
+    FILE *out = mh_buffer_start(&buffer);
+    mh_json_put_start(out, json);
+    fputs("\"affinity\":[", out);
+    MH_EACH(record, journal->affinities) {
+        fputs(record == journal->affinities.items ? "" : ",", out);
+        put_affinity(out, record);
+    }
+    fputs("],\"protection\":[", out);
+    MH_EACH(record, journal->protections) {
+        fputs(record == journal->protections.items ? "" : ",", out);
+        put_protection(out, record);
+    }
+    fputs("]}\n", out);
+    return mh_buffer_finish(&buffer);
 }
 
 static bool get_mask(struct json_object *object, const char *key, struct mh_idset *mask)

@@ -1,7 +1,6 @@
 /* Moving pages. One thread cannot copy as fast as many groups' rates allow, so several work side by side. */
 #include "memherd/act/actor.h"
 #include "memherd/kernel/pages.h"
-#include "memherd/kernel/task.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -12,7 +11,7 @@
 #define FOLIOS_A_CALL 4096
 
 struct mh_shipment {
-    const struct mh_root *root;
+    const struct mh_actor *actor;
     const struct mh_model *model;
     struct mh_action *action;
     struct mh_parcel parcel;
@@ -30,7 +29,7 @@ static void move_batch(struct mh_shipment *shipment, const struct mh_parcel_item
 {
     const struct mh_model *model = shipment->model;
     const struct mh_process *process = items->process;
-    if (!mh_task_is_same(shipment->root, process->pid, process->start_ticks))
+    if (!mh_actor_may_touch(shipment->actor, model, process))
         return;
     MH_AUTO(mh_freep) void **addresses = MH_NEW(void *, count);
     MH_AUTO(mh_freep) int *statuses = MH_NEW(int, count);
@@ -63,8 +62,7 @@ struct mh_shipment *mh_actor_ship(const struct mh_actor *actor, const struct mh_
                                   struct mh_action *action, struct mh_parcel *parcel)
 {
     struct mh_shipment *shipment = MH_NEW(struct mh_shipment, 1);
-    *shipment =
-        (struct mh_shipment){ .root = actor->root, .model = model, .action = action, .parcel = *parcel };
+    *shipment = (struct mh_shipment){ .actor = actor, .model = model, .action = action, .parcel = *parcel };
     *parcel = (struct mh_parcel){ 0 };
     mh_parcel_sort(&shipment->parcel);
     shipment->node_bytes = MH_NEW(uint64_t, (size_t)model->topology.count);

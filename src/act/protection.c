@@ -2,6 +2,7 @@
 #include "settings.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 /* A value that someone else has lowered this often, each time within the pause, is left to them. */
 #define CONTESTED_OVERRIDES 3
@@ -94,13 +95,31 @@ void mh_protection_claim(struct mh_actor *actor, struct mh_model *model, const s
     journal->protections.count = kept;
 }
 
+static int compare_records(const void *a, const void *b)
+{
+    const struct mh_protection_record *left = a;
+    const struct mh_protection_record *right = b;
+    return left->cgroup_id != right->cgroup_id ? MH_ORDER(left->cgroup_id, right->cgroup_id)
+                                               : MH_ORDER(left->kind, right->kind);
+}
+
 static struct mh_protection_record *find_record(const struct mh_journal *journal, uint64_t cgroup_id,
                                                 enum mh_protection kind)
 {
-    MH_EACH(record, journal->protections)
-        if (record->cgroup_id == cgroup_id && record->kind == kind)
-            return record;
-    return NULL;
+    struct mh_protection_record key = { .cgroup_id = cgroup_id, .kind = kind };
+    return MH_FIND(journal->protections, &key, compare_records);
+}
+
+/* A daemon begins with none, and keeps them in order. */
+static struct mh_protection_record *add_record(struct mh_journal *journal,
+                                               const struct mh_protection_record *added)
+{
+    MH_PUSH(journal->protections, *added);
+    struct mh_protection_record *record = MH_LAST(journal->protections);
+    for (; record > journal->protections.items && compare_records(record - 1, added) > 0; record--)
+        record[0] = record[-1];
+    *record = *added;
+    return record;
 }
 
 /* Opens the cgroup, unless someone has written the value since it was read. */
@@ -126,17 +145,28 @@ void mh_protection_record(struct mh_actor *actor, const struct mh_model *model,
     struct mh_protection_record *record = find_record(journal, cgroup->id, action->protection);
     if (!record) {
         uint64_t current_bytes = cgroup->protection[action->protection].current_bytes;
-        MH_PUSH(journal->protections, (struct mh_protection_record){
-                                          .cgroup_id = cgroup->id,
-                                          .kind = action->protection,
-                                          .old_bytes = current_bytes,
-                                          .previous_bytes = current_bytes,
-                                      });
-        record = MH_LAST(journal->protections);
+        record = add_record(journal, &(struct mh_protection_record){
+                                         .cgroup_id = cgroup->id,
+                                         .kind = action->protection,
+                                         .old_bytes = current_bytes,
+                                         .previous_bytes = current_bytes,
+                                     });
     }
     record->new_bytes = action->bytes;
     mh_unit_record(actor, record, cgroup->path);
     journal->is_unsaved = true;
+}
+
+bool mh_protection_give_up(struct mh_actor *actor, const struct mh_model *model, struct mh_action *action)
+{
+    const struct mh_cgroup *cgroup = &model->cgroups.items[action->cgroup];
+    struct mh_protection_record *record = find_record(&actor->journal, cgroup->id, action->protection);
+    if (!record || action->bytes >= cgroup->protection[action->protection].current_bytes)
+        return false;
+    action->bytes = record->new_bytes = record->old_bytes;
+    free(action->reason);
+    action->reason = mh_strdup("reason=not_recorded");
+    return true;
 }
 
 void mh_protection_apply(struct mh_actor *actor, const struct mh_model *model, struct mh_action *action)

@@ -10,6 +10,9 @@
 #include <errno.h>
 
 #define PAGEMAP_SPAN 512
+/* The process's mmap lock is held while a range is compressed or queued for the disk. A larger folio goes
+ * whole. */
+#define PAGES_A_RANGE 64
 #define LEAST_VISIBLE_BYTES MH_MIB
 
 static void count_evicted(const struct mh_actor *actor, struct mh_model *model, struct mh_action *action,
@@ -42,12 +45,15 @@ static void advise_batch(const struct mh_actor *actor, struct mh_model *model, s
     MH_AUTO(mh_freep) struct iovec *ranges = MH_NEW(struct iovec, count);
     size_t range_count = 0;
     for (size_t i = 0; i < count; i++) {
-        if (!i || items[i].page != items[i - 1].page + items[i - 1].pages)
+        if (!i || items[i].page != items[i - 1].page + items[i - 1].pages ||
+            ranges[range_count - 1].iov_len >= PAGES_A_RANGE * model->page_bytes)
             ranges[range_count++].iov_base = mh_address(items[i].page * model->page_bytes);
         ranges[range_count - 1].iov_len += items[i].pages * model->page_bytes;
     }
 
     bool evicts = action->kind == MH_ACTION_EVICT;
+    if (!mh_actor_may_touch(actor, model, items->process))
+        return;
     MH_AUTO(mh_close_fd)
     int pidfd = mh_task_open_pidfd(actor->root, items->process->pid, items->process->start_ticks);
     int r = pidfd < 0 ? pidfd : (evicts ? mh_pages_evict : mh_pages_cool)(pidfd, ranges, range_count);
@@ -90,7 +96,8 @@ static bool ask_kernel(const struct mh_actor *actor, const struct mh_model *mode
         action->kind == MH_ACTION_RETIRE
             ? mh_lru_gen_evict(actor->root, &cgroup->generations[action->node], bytes, action->memory_kind)
             : mh_memcg_reclaim(fd, bytes, action->memory_kind);
-    if (mh_memcg_read_counters(fd, counters) < 0) {
+    if (mh_memcg_read_counters(fd, counters) < 0 || mh_trouble()) {
+        *counters = before;
         action->is_complete = true;
         return false;
     }
@@ -107,7 +114,7 @@ void mh_actor_trim(const struct mh_actor *actor, struct mh_model *model, struct 
     const struct mh_cgroup *cgroup = &model->cgroups.items[action->cgroup];
     MH_AUTO(mh_close_fd) int fd = mh_cgroup_open(actor->fs, cgroup->path, cgroup->id);
     struct mh_memory_counters before = { 0 };
-    if (fd < 0 || mh_memcg_read_counters(fd, &before) < 0) {
+    if (fd < 0 || mh_memcg_read_counters(fd, &before) < 0 || mh_trouble()) {
         action->is_complete = true;
         return;
     }

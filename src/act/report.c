@@ -119,7 +119,7 @@ bool mh_actor_report(struct mh_actor *actor, const struct mh_model *model, const
         &model->cgroups.items[names_cgroup ? action->cgroup : action->group->cgroup];
     uint64_t key = mh_hash(mh_hash(cgroup->id) ^ action->kind) ^ (uint64_t)mh_action_pid(action);
     key = mh_hash(key) ^ (uint64_t)mh_idset_next(&action->cpus, 0) ^
-          (action->kind == MH_ACTION_PROTECT ? action->bytes : 0);
+          (action->kind == MH_ACTION_PROTECT && !action->error ? action->bytes : 0);
     if ((action->dry_run || action->error) && !mh_report_is_news(actor, key))
         return false;
 

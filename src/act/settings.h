@@ -21,7 +21,7 @@ const struct mh_place_of_cgroup *mh_cgroup_index_find(const struct mh_cgroup_ind
 
 void mh_affinity_claim(struct mh_actor *actor, struct mh_model *model, const struct mh_cgroup_index *index);
 void mh_affinity_record(struct mh_actor *actor, const struct mh_model *model, const struct mh_action *action);
-void mh_affinity_apply(struct mh_actor *actor, struct mh_action *action);
+void mh_affinity_apply(struct mh_actor *actor, struct mh_model *model, struct mh_action *action);
 int mh_affinity_undo(const struct mh_actor *actor, const struct mh_affinity_record *record,
                      const struct mh_cgroup_index *index, const struct mh_pids *recorded);
 
@@ -29,6 +29,9 @@ void mh_protection_claim(struct mh_actor *actor, struct mh_model *model, const s
 void mh_protection_record(struct mh_actor *actor, const struct mh_model *model,
                           const struct mh_action *action);
 void mh_protection_apply(struct mh_actor *actor, const struct mh_model *model, struct mh_action *action);
+/* For when the journal cannot be saved. Protection that is too high can end in an OOM kill, so an action that
+ * would lower it is changed to put the administrator's value back. Returns whether it is such a one. */
+bool mh_protection_give_up(struct mh_actor *actor, const struct mh_model *model, struct mh_action *action);
 int mh_protection_undo(struct mh_actor *actor, struct mh_protection_record *record,
                        const struct mh_place_of_cgroup *cgroup);
 

@@ -46,8 +46,10 @@ void mh_unit_record(struct mh_actor *actor, struct mh_protection_record *record,
 
     uint64_t written_bytes = 0;
     if (!is_ours(unit, bytes)) {
-        unit->had_drop_in |=
-            mh_systemd_read_drop_in(name, record->kind, &written_bytes) == 0 && !is_ours(unit, written_bytes);
+        r = mh_systemd_read_drop_in(name, record->kind, &written_bytes);
+        if (r < 0 && r != -ENOENT)
+            return;
+        unit->had_drop_in |= r == 0 && !is_ours(unit, written_bytes);
         unit->old_bytes = bytes;
     }
     if (!unit->name)
@@ -61,8 +63,11 @@ static int set_property(struct mh_actor *actor, const struct mh_protection_recor
                         uint64_t bytes)
 {
     struct mh_memcg_settings settings;
+    mh_trouble_take();
     mh_memcg_save_settings(fd, &settings);
-    int r = mh_systemd_set_protection(&actor->systemd, record->unit.name, record->kind, bytes);
+    int r = fd < 0 && fd != -ESRCH ? fd : mh_trouble_take();
+    if (r == 0)
+        r = mh_systemd_set_protection(&actor->systemd, record->unit.name, record->kind, bytes);
     mh_memcg_restore_settings(fd, &settings);
     return r;
 }
@@ -93,11 +98,10 @@ int mh_unit_undo(struct mh_actor *actor, struct mh_protection_record *record, in
     if (r < 0 && r != -ESRCH && r != -ENOSYS)
         return r;
 
-    r = 0;
-    if (!unit->had_drop_in && mh_systemd_read_drop_in(unit->name, record->kind, &bytes) == 0 &&
-        (is_ours(unit, bytes) || bytes == unit->old_bytes))
+    r = unit->had_drop_in ? -ENOENT : mh_systemd_read_drop_in(unit->name, record->kind, &bytes);
+    if (r == 0 && (is_ours(unit, bytes) || bytes == unit->old_bytes))
         r = mh_systemd_remove_drop_in(unit->name, record->kind);
-    if (r < 0)
+    if (r < 0 && r != -ENOENT)
         return r;
     mh_freep(&unit->name);
     *unit = (struct mh_unit_record){ 0 };

@@ -108,11 +108,22 @@ void mh_json_append_int(struct json_object *array, int64_t value)
     append(array, made(json_object_new_int64(value)));
 }
 
-char *mh_json_format(struct json_object *json)
+const char *mh_json_spell(struct json_object *json)
 {
     const char *text = json_object_to_json_string_ext(json, JSON_C_TO_STRING_NOSLASHESCAPE);
     require(text);
-    return mh_format("%s\n", text);
+    return text;
+}
+
+char *mh_json_format(struct json_object *json)
+{
+    return mh_format("%s\n", mh_json_spell(json));
+}
+
+void mh_json_put_start(FILE *out, struct json_object *object)
+{
+    const char *text = mh_json_spell(object);
+    fprintf(out, "%.*s,", (int)strlen(text) - 1, text);
 }
 
 struct json_object *mh_json_parse(const char *text)

@@ -1,9 +1,11 @@
 #include "memherd/base/log.h"
+#include "memherd/base/clock.h"
 #include "memherd/base/text.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +15,8 @@
 
 #define SD_JOURNAL_SUPPRESS_LOCATION
 #include <systemd/sd-journal.h>
+
+#define WARNINGS_A_MINUTE 30
 
 static const struct {
     const char *prefix;
@@ -26,10 +30,16 @@ static const struct {
 
 static enum mh_log_level shown = MH_LOG_INFO;
 static bool uses_journal;
+static bool limits_warnings;
 
 void mh_log_verbose(void)
 {
     shown = MH_LOG_DEBUG;
+}
+
+void mh_log_limit_warnings(void)
+{
+    limits_warnings = true;
 }
 
 void mh_log_prefer_journal(void)
@@ -78,16 +88,36 @@ static bool send_to_journal(enum mh_log_level level, bool is_event, const char *
     return r >= 0;
 }
 
+static void put_line(enum mh_log_level level, bool is_event, const char *line)
+{
+    if (!uses_journal || !send_to_journal(level, is_event, line))
+        fprintf(stderr, "%s%s\n", levels[level].prefix, line);
+}
+
+static bool admit_warning(void)
+{
+    static _Atomic uint64_t began_usec;
+    static atomic_uint count;
+    if (!count || mh_now_usec() - began_usec >= 60 * MH_SEC) {
+        began_usec = mh_now_usec();
+        count = 0;
+    }
+    unsigned number = ++count;
+    if (number == WARNINGS_A_MINUTE + 1)
+        put_line(MH_LOG_WARN, false, "too many warnings; leaving out the rest for this minute");
+    return number <= WARNINGS_A_MINUTE;
+}
+
 __attribute__((format(printf, 3, 0))) static void write_line(enum mh_log_level level, bool is_event,
                                                              const char *format, va_list args)
 {
     char *formatted;
-    if (level > shown || vasprintf(&formatted, format, args) < 0)
+    if (level > shown || (level == MH_LOG_WARN && limits_warnings && !admit_warning()) ||
+        vasprintf(&formatted, format, args) < 0)
         return;
     MH_AUTO(mh_freep) char *line = mh_text_printable(formatted);
     free(formatted);
-    if (!uses_journal || !send_to_journal(level, is_event, line))
-        fprintf(stderr, "%s%s\n", levels[level].prefix, line);
+    put_line(level, is_event, line);
 }
 
 void mh_log(enum mh_log_level level, const char *format, ...)

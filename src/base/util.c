@@ -58,6 +58,17 @@ void *mh_grow(void *items, size_t count, size_t *capacity, size_t size)
     return or_die(reallocarray(items, *capacity, size));
 }
 
+/* Copying, unlike realloc, leaves no sliver that is too small for anything else. */
+void *mh_resize(void *items, size_t count, size_t *capacity, size_t size)
+{
+    if (count == *capacity)
+        return items;
+    void *fitted = count ? memcpy(or_die(malloc(count * size)), items, count * size) : NULL;
+    free(items);
+    *capacity = count;
+    return fitted;
+}
+
 void mh_sort(void *items, size_t count, size_t size, int (*compare)(const void *, const void *))
 {
     if (count > 1)

@@ -112,12 +112,17 @@ static bool read_once(struct inspection *inspection)
         return false;
     }
     int r = inspection->pid ? mh_sample_lone_process(sampler, inspection->pid, &inspection->settings)
-                            : mh_sample_groups(sampler, choose, inspection);
+                            : mh_sample_cgroups(sampler, choose, inspection);
+    if (r < 0 && r != -ESRCH) {
+        mh_log_error("cannot measure it: %s", strerror(-r));
+        return false;
+    }
     if (r < 0 || !sampler->model.groups.count) {
         mh_log_error("the %s went away while it was measured", inspection->pid ? "process" : "cgroup");
         return false;
     }
-    mh_sample_memory(sampler, UINT64_MAX);
+    if (!inspection->pid)
+        mh_sample_groups(sampler, UINT64_MAX);
     return true;
 }
 
@@ -199,7 +204,13 @@ static int inspect(struct inspection *inspection, bool as_json)
     mh_rundir_read_status(&status, &is_alive);
     struct json_object *managed = is_alive ? find_managed(inspection, status, &overlaps) : NULL;
 
-    mh_sampler_open(&inspection->sampler, &inspection->root, inspection->pid ? NULL : &inspection->fs);
+    int r =
+        mh_sampler_open(&inspection->sampler, &inspection->root, inspection->pid ? NULL : &inspection->fs);
+    if (r < 0) {
+        mh_log_error("cannot open the kernel's tables of pages: %s", strerror(-r));
+        return MH_EXIT_FAILURE;
+    }
+    inspection->sampler.is_exact = true;
     const char *unmeasured = why_unmeasured(inspection, overlaps);
     inspection->settings = (struct mh_group_settings){
         .place = MH_PLACE_PAGES,

@@ -6,22 +6,12 @@
 #include "memherd/daemon/choices.h"
 #include "memherd/daemon/config.h"
 #include "memherd/daemon/rundir.h"
+#include "published.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-/* The file that the running daemon reads, or NULL. The caller frees it. */
-static char *daemon_config_path(void)
-{
-    MH_AUTO(mh_json_freep) struct json_object *status = NULL;
-    bool alive = false;
-    if (mh_rundir_read_status(&status, &alive) < 0 || !alive)
-        return NULL;
-    const char *path = mh_json_get_text(status, "config");
-    return path ? mh_strdup(path) : NULL;
-}
 
 /* The value to record: the section as the configuration spells it, or MH_OPT_OUT. */
 static int find_section(const char *config_path, const char *wanted, char **section, char **error)
@@ -120,7 +110,9 @@ int mh_cli_opt(int argc, char **argv, struct mh_opt_request *request)
         return MH_EXIT_USAGE;
     request->name = argv[optind];
 
-    MH_AUTO(mh_freep) char *running = daemon_config_path();
+    MH_AUTO(mh_published_clear) struct mh_published published;
+    mh_published_read(&published);
+    const char *running = published.is_alive ? mh_json_get_text(published.status, "config") : NULL;
     if (running && request->config_path && !is_same_path(running, request->config_path))
         mh_log_warn("using %s, which the running daemon reads, and not %s", running, request->config_path);
     const char *config_path = running ? running : request->config_path;
@@ -132,6 +124,7 @@ int mh_cli_opt(int argc, char **argv, struct mh_opt_request *request)
         mh_log_error("%s", error);
         return MH_EXIT_FAILURE;
     }
+    mh_rundir_nudge();
     if (!running)
         mh_log_info("No daemon is running; this takes effect when one starts.");
     return MH_EXIT_OK;

@@ -25,5 +25,6 @@ int mh_cli_run(int argc, char **argv)
     if (!mh_cli_arguments_fit(argc, argv, 0))
         return MH_EXIT_USAGE;
     mh_log_prefer_journal();
+    mh_log_limit_warnings();
     return mh_daemon_run(config_path, dry_run) < 0 ? MH_EXIT_FAILURE : MH_EXIT_OK;
 }

@@ -2,13 +2,14 @@
  * worker. */
 #include "memherd/daemon/daemon.h"
 #include "herd.h"
+#include "memherd/base/clock.h"
 #include "memherd/base/log.h"
 #include "memherd/base/text.h"
 #include "memherd/daemon/pauses.h"
 #include "memherd/daemon/rundir.h"
 
 #include <errno.h>
-#include <pthread.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,6 +22,8 @@
 
 /* Sent to the worker to break it out of a blocked write to memory.reclaim. */
 #define INTERRUPT_SIGNAL SIGURG
+/* A worker that takes longer than this to stop is stuck in the kernel, behind a disk or a job's lock. */
+#define STOP_USEC (5 * MH_SEC)
 
 struct loop {
     struct mh_herd *herd;
@@ -38,10 +41,9 @@ static void close_herd(struct mh_herd *herd)
     mh_close_fd(&herd->wake_fd);
     mh_close_fd(&herd->dir_fd);
     mh_close_fd(&herd->lock_fd);
-    mh_history_clear(&herd->history);
+    mh_herd_forget_published(herd);
     free(herd->last_error);
     free(herd->reload_error);
-    free(herd->metrics_path);
 }
 
 static int open_host(struct mh_herd *herd, const char *command)
@@ -54,6 +56,7 @@ static int open_host(struct mh_herd *herd, const char *command)
     int r = mh_root_open("/", &herd->root);
     if (r == 0)
         r = mh_cgroupfs_open(&herd->root, &herd->fs);
+    r = mh_trouble() ? mh_trouble() : r;
     if (r == -ENOMEDIUM)
         mh_log_error(
             "this host has no cgroup v2: boot with systemd.unified_cgroup_hierarchy=1, or mount cgroup2");
@@ -70,8 +73,13 @@ static int open_host(struct mh_herd *herd, const char *command)
         mh_log_error("cannot lock %s: %s", mh_rundir_path(), strerror(-r));
     if (r < 0)
         return r;
+    mh_trouble_take();
     mh_actor_init(&herd->actor, &herd->root, &herd->fs, herd->dir_fd);
-    return 0;
+    r = mh_trouble_take();
+    if (r < 0)
+        mh_log_error("cannot read the boot id, which tells whether the journal is in force: %s",
+                     strerror(-r));
+    return r;
 }
 
 static int undo(struct mh_herd *herd, size_t *count)
@@ -90,8 +98,9 @@ static int undo_leftovers(struct mh_herd *herd, size_t *count)
     if (r == 0)
         return undo(herd, count);
     mh_log_error("%s/%s: %s. Nothing was changed. %s", mh_rundir_path(), MH_JOURNAL_FILE, cause,
-                 r == -EPROTONOSUPPORT
-                     ? "Run that version's `memherd restore` first."
+                 r == -EPROTONOSUPPORT ? "Run that version's `memherd restore` first."
+                 : r != -EBADMSG && r != -EFBIG
+                     ? "Try again."
                      : "Remove it to go on; the settings that it recorded then stay as they are.");
     return r;
 }
@@ -104,9 +113,24 @@ static void *work(void *context)
     return NULL;
 }
 
+/* The worker keeps the actor and all else, so this goes by the journal's file, and cleans nothing up. */
+static int on_stuck(sd_event_source *source, uint64_t usec, void *context)
+{
+    (void)source, (void)usec;
+    struct mh_herd *herd = context;
+    pthread_mutex_lock(&herd->settings_lock);
+    mh_log_warn("a step is stuck in the kernel; restoring the settings without waiting for it");
+    struct mh_herd heir = { .dir_fd = herd->dir_fd };
+    mh_actor_init(&heir.actor, &herd->root, &herd->fs, herd->dir_fd);
+    size_t count = 0;
+    int r = herd->dry_run ? 0 : mh_trouble() ? mh_trouble() : undo_leftovers(&heir, &count);
+    mh_herd_withdraw_status(&heir);
+    mh_log_event(MH_LOG_INFO, "stop restored=%zu", count);
+    _exit(r < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+}
+
 static int on_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *context)
 {
-    (void)source;
     struct loop *loop = context;
     if (info->ssi_signo == SIGHUP) {
         loop->herd->must_reload = true;
@@ -114,29 +138,35 @@ static int on_signal(sd_event_source *source, const struct signalfd_siginfo *inf
         sd_notify(0, "STOPPING=1");
         loop->herd->must_stop = true;
         pthread_kill(loop->worker, INTERRUPT_SIGNAL);
+        sd_event_add_time(sd_event_source_get_event(source), NULL, CLOCK_MONOTONIC, mh_now_usec() + STOP_USEC,
+                          0, on_stuck, loop->herd);
     }
     eventfd_write(loop->herd->wake_fd, 1);
     return 0;
 }
 
-static int on_pause(sd_event_source *source, const struct inotify_event *event, void *context)
+static int on_command(sd_event_source *source, const struct inotify_event *event, void *context)
 {
     (void)source, (void)event;
     struct mh_herd *herd = context;
-    herd->must_read_pauses = true;
+    herd->must_look = true;
     eventfd_write(herd->wake_fd, 1);
     return 0;
 }
 
-/* Without this a pause still holds, from the end of the cycle. */
-static void watch_pauses(struct mh_herd *herd, sd_event *event)
+/* Without this a pause still holds, from the end of the cycle, and a choice from the start of the next. */
+static void watch_commands(struct mh_herd *herd, sd_event *event)
 {
-    MH_AUTO(mh_freep) char *path = mh_format("%s/" MH_PAUSES_FOLDER, mh_rundir_path());
+    MH_AUTO(mh_freep) char *pauses = mh_format("%s/" MH_PAUSES_FOLDER, mh_rundir_path());
+    MH_AUTO(mh_freep) char *pid_file = mh_format("%s/" MH_PID_FILE, mh_rundir_path());
     int r = mh_pauses_make_folder(herd->dir_fd);
     if (r == 0)
-        r = sd_event_add_inotify(event, NULL, path, IN_CREATE | IN_DELETE, on_pause, herd);
+        r = sd_event_add_inotify(event, NULL, pauses, IN_CREATE | IN_DELETE, on_command, herd);
+    if (r >= 0)
+        r = sd_event_add_inotify(event, NULL, pid_file, IN_ATTRIB, on_command, herd);
     if (r < 0)
-        mh_log_warn("cannot watch %s, so `memherd pause` may take an interval: %s", path, strerror(-r));
+        mh_log_warn("cannot watch %s, so `pause`, `resume` and `enable` may take a minute: %s",
+                    mh_rundir_path(), strerror(-r));
 }
 
 static int on_done(sd_event_source *source, int fd, uint32_t events, void *context)
@@ -179,10 +209,11 @@ static int serve(struct mh_herd *herd)
         r = sd_event_add_io(event, NULL, done_fd, EPOLLIN, on_done, NULL);
     if (r >= 0)
         r = sd_event_set_watchdog(event, true);
-    if (r >= 0)
-        r = -pthread_create(&loop.worker, NULL, work, &loop);
     if (r >= 0) {
-        watch_pauses(herd, event);
+        watch_commands(herd, event);
+        r = -pthread_create(&loop.worker, NULL, work, &loop);
+    }
+    if (r >= 0) {
         r = sd_event_loop(event);
         herd->must_stop = true;
         eventfd_write(herd->wake_fd, 1);
@@ -203,9 +234,32 @@ static void raise_file_limit(void)
     }
 }
 
+/* One arena for all threads, and large blocks straight from the kernel and back to it. */
+static void keep_heap_small(void)
+{
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MMAP_THRESHOLD, 256 * 1024);
+}
+
+static int open_sampler(struct mh_herd *herd)
+{
+    mh_trouble_take();
+    int r = mh_sampler_open(&herd->sampler, &herd->root, &herd->fs);
+    if (r < 0) {
+        mh_log_error("cannot open the kernel's tables of pages: %s", strerror(-r));
+        return r;
+    }
+    mh_cgroup_watch_open(&herd->root, &herd->fs, &herd->sampler.watch);
+    herd->sampler.pace = mh_budget_pace;
+    herd->sampler.pace_context = herd;
+    return 0;
+}
+
 static struct mh_herd closed_herd(void)
 {
-    return (struct mh_herd){ .root.fd = -1, .dir_fd = -1, .lock_fd = -1, .wake_fd = -1 };
+    return (struct mh_herd){
+        .root.fd = -1, .dir_fd = -1, .lock_fd = -1, .wake_fd = -1, .settings_lock = PTHREAD_MUTEX_INITIALIZER
+    };
 }
 
 int mh_daemon_run(const char *config_path, bool dry_run)
@@ -215,6 +269,7 @@ int mh_daemon_run(const char *config_path, bool dry_run)
     herd.dry_run = dry_run;
     take_signals();
     raise_file_limit();
+    keep_heap_small();
 
     MH_AUTO(mh_freep) char *error = NULL;
     int r = mh_config_load(config_path, &herd.config, &error);
@@ -226,6 +281,8 @@ int mh_daemon_run(const char *config_path, bool dry_run)
     r = open_host(&herd, "run");
     if (r == 0 && !dry_run)
         r = undo_leftovers(&herd, &count);
+    if (r == 0)
+        r = open_sampler(&herd);
     if (r < 0)
         return r;
     if (dry_run && faccessat(herd.dir_fd, MH_JOURNAL_FILE, F_OK, 0) == 0)
@@ -236,7 +293,6 @@ int mh_daemon_run(const char *config_path, bool dry_run)
     mh_log_event(MH_LOG_INFO, "start version=%s config=%s%s", MH_VERSION, path,
                  dry_run ? " dry_run=yes" : "");
     mh_history_withdraw(herd.dir_fd);
-    mh_sampler_open(&herd.sampler, &herd.root, &herd.fs);
     r = serve(&herd);
     int undo_result = dry_run ? 0 : undo(&herd, &count);
     mh_herd_withdraw_status(&herd);

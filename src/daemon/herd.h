@@ -5,7 +5,24 @@
 #include "memherd/daemon/history.h"
 #include "memherd/sample/sampler.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
+
+/* In microseconds of the worker's CPU time. */
+struct mh_budget {
+    struct mh_bucket allowance;
+    uint64_t booked_usec;        /* the thread's clock when its time was last charged or forgiven */
+    uint64_t closing_usec;       /* what planning and publishing last took */
+    bool look_went_short;        /* in the last cycle */
+    uint64_t limited_until_usec; /* until then the status says that the budget is the limit */
+};
+
+/* A group's part of the status, which is kept for as long as the group rests. */
+struct mh_bulletin {
+    uint64_t group_id;
+    uint64_t stamp; /* stands for what can change even then */
+    char *text;
+};
 
 struct mh_herd {
     const char *config_path; /* NULL for the default */
@@ -21,36 +38,51 @@ struct mh_herd {
     int lock_fd;
     struct mh_sampler sampler;
     struct mh_actor actor;
+    pthread_mutex_t settings_lock; /* held while the journal or a setting changes */
 
-    /* The CPU budget, in microseconds: one part for the sample, and one for the closer look. */
-    struct mh_bucket sample_allowance;
-    struct mh_bucket look_allowance;
-    uint64_t budget_limited_until_usec;
+    struct mh_budget budget;
     size_t stream_turn;
     uint64_t evict_step_bytes; /* what the swap takes in one step's time, going by the last */
     uint64_t warned;           /* a bit for each of the host's lacks that has been logged */
     char *last_error;          /* of the last cycle, if it failed */
     struct mh_history history;
+    MH_ARRAY(struct mh_bulletin) bulletins; /* by group id */
     bool cannot_publish;
+    char *summary;      /* the line that systemd last got */
     char *metrics_path; /* where they were last written */
     bool cannot_write_metrics;
-    size_t notified_summary; /* stands for the line that systemd last got; 0 before the first */
 
     atomic_bool must_stop;
     atomic_bool must_reload;
-    atomic_bool must_read_pauses;
-    int wake_fd; /* an eventfd, signalled when one of those is set */
+    atomic_bool must_look; /* a command has changed the pauses or the stored choices */
+    int wake_fd;           /* an eventfd, signalled when one of those is set */
 };
 
 static inline bool mh_herd_is_wanted(const struct mh_herd *herd)
 {
-    return herd->must_stop || herd->must_reload || herd->must_read_pauses;
+    return herd->must_stop || herd->must_reload || herd->must_look;
 }
 
-/* cycle.c: runs cycles until must_stop is set. */
+/* loop.c: runs cycles, whenever one is called for, until must_stop is set. */
 void mh_herd_work(struct mh_herd *herd);
 /* Sleeps until then, or until a flag is set. */
 void mh_herd_sleep(const struct mh_herd *herd, uint64_t until_usec);
+
+/* cycle.c: returns whether another must follow, to see what this one has done or could not do. */
+bool mh_herd_cycle(struct mh_herd *herd);
+
+/* budget.c: the worker's time since either of the first two was last called was looking, or was acting. */
+void mh_budget_charge(struct mh_herd *herd);
+void mh_budget_forgive(struct mh_herd *herd);
+/* When the budget will have this much to spend. */
+uint64_t mh_budget_ready_usec(const struct mh_herd *herd, double cpu_usec);
+/* What a cycle may spend on its sample. */
+uint64_t mh_budget_for_sampling(const struct mh_herd *herd);
+/* What the closer look is owed, after a sample that took this long. */
+double mh_budget_for_looking(uint64_t sampling_usec);
+void mh_budget_note_limit(struct mh_herd *herd);
+/* The sampler's pacer: charges, and sleeps off an overdraft. */
+uint64_t mh_budget_pace(void *herd);
 
 /* stream.c: carries out the plan's moves and reclaim in turns, within the rates, until the deadline. */
 void mh_herd_stream(struct mh_herd *herd, struct mh_plan *plan, uint64_t deadline_usec);
@@ -58,13 +90,25 @@ void mh_herd_stream(struct mh_herd *herd, struct mh_plan *plan, uint64_t deadlin
 /* pausing.c: marks the groups that are paused, and logs what has changed. */
 void mh_herd_read_pauses(struct mh_herd *herd);
 
-/* status.c */
+/* status.c: the status without its groups, and a group's part of it. Release them with mh_json_freep. */
+struct json_object *mh_herd_describe(const struct mh_herd *herd);
+struct json_object *mh_herd_describe_group(const struct mh_herd *herd, const struct mh_group *group);
+/* Changes whenever that part does while the group is stale. */
+uint64_t mh_herd_stamp_group(const struct mh_herd *herd, const struct mh_group *group);
+
+/* publish.c: the status, the history and systemd's line. */
 void mh_herd_publish(struct mh_herd *herd);
 void mh_herd_withdraw_status(const struct mh_herd *herd);
+void mh_herd_forget_published(struct mh_herd *herd);
+
+/* metrics_file.c: `status` is without its groups. */
+void mh_herd_write_metrics(struct mh_herd *herd, struct json_object *status);
+/* Leaves a file that says that no daemon runs. `path` is absolute. */
+void mh_withdraw_metrics(const char *path);
 
 /* lacks.c: what the host lacks that some group needs, each with its fix. `lack` runs from 0 to
  * MH_HOST_LACKS - 1, and the result is NULL where all is well. */
-#define MH_HOST_LACKS 10
+#define MH_HOST_LACKS 11
 const char *mh_herd_lack(const struct mh_herd *herd, int lack);
 /* Logs what is new about those, and about what each group holds back. */
 void mh_herd_report_lacks(struct mh_herd *herd);

@@ -71,6 +71,10 @@ const char *mh_herd_lack(const struct mh_herd *herd, int lack)
           "this kernel has no numa_maps, so no process's memory can be watched: use one with CONFIG_NUMA" },
         { sampler->has_too_many_groups,
           "more than 10,000 cgroups have opted in, and the rest are left out: match their parents instead" },
+        { sampler->discovered_at_usec && !sampler->is_watching,
+          "not every cgroup can be watched, so all are read in every cycle: raise "
+          "fs.inotify.max_user_watches to four "
+          "times their number, or fs.inotify.max_user_instances, and restart" },
     };
     return lacks[lack].applies ? lacks[lack].text : NULL;
 }

@@ -53,10 +53,22 @@ static const struct metric group_node_metrics[] = {
     { "group_node_cold_bytes", "cold_bytes", "Cold memory of a group on a NUMA node." },
 };
 
-struct page {
-    FILE *out;
-    struct json_object *groups;
-    char **labels; /* of each group */
+static const struct metric age_metric = {
+    "group_age_bytes", "bytes", "Memory unused for this many seconds, and less than the next number."
+};
+
+/* The samples of one metric have to stand together. */
+enum {
+    FIRST_BY_NODE = MH_COUNT(group_metrics),
+    AGES = FIRST_BY_NODE + MH_COUNT(group_node_metrics),
+    INFO,
+    HOLDING,
+    FAMILIES,
+};
+
+struct mh_metrics {
+    struct mh_buffer families[FAMILIES];
+    void *seen; /* the groups' paths */
 };
 
 static bool ends_with(const char *text, const char *end)
@@ -120,61 +132,55 @@ static char *label_group(struct json_object *group, void **seen)
     return mh_buffer_finish(&buffer);
 }
 
-/* One sample for each entry of each group's array, told apart by a number in the entry. */
-static void put_parts(const struct page *page, const struct metric *metric, const char *array,
-                      const char *label, const char *label_key)
+/* One sample for each entry of the array, told apart by a number in the entry. */
+static void put_parts(FILE *out, const struct metric *metric, const char *group_labels,
+                      struct json_object *array, const char *label, const char *label_key)
 {
-    put_heading(page->out, metric->name, metric->help);
-    MH_EACH_JSON(group, page->groups)
-        MH_EACH_JSON(part, mh_json_get(group, array)) {
-            MH_AUTO(mh_freep)
-            char *labels = mh_format("%s,%s=\"%" PRIu64 "\"", page->labels[group_index], label,
-                                     mh_json_number_of(part, label_key));
-            put_sample(page->out, metric, labels, part);
-        }
+    MH_EACH_JSON(part, array) {
+        MH_AUTO(mh_freep)
+        char *labels =
+            mh_format("%s,%s=\"%" PRIu64 "\"", group_labels, label, mh_json_number_of(part, label_key));
+        put_sample(out, metric, labels, part);
+    }
 }
 
-static void put_descriptions(const struct page *page)
+struct mh_metrics *mh_metrics_start(void)
 {
-    put_heading(page->out, "group_info", "The section and the source of cold memory of a group.");
-    MH_EACH_JSON(group, page->groups) {
-        fprintf(page->out, "memherd_group_info{%s,", page->labels[group_index]);
-        put_label(page->out, "section", mh_json_text_of(group, "section"));
-        put_label(page->out, ",source", mh_json_text_of(group, "cold_source"));
-        fputs("} 1\n", page->out);
+    struct mh_metrics *metrics = MH_NEW(struct mh_metrics, 1);
+    struct mh_buffer *families = metrics->families;
+    for (size_t i = 0; i <= AGES; i++) {
+        const struct metric *metric = i == AGES            ? &age_metric
+                                      : i >= FIRST_BY_NODE ? &group_node_metrics[i - FIRST_BY_NODE]
+                                                           : &group_metrics[i];
+        put_heading(mh_buffer_start(&families[i]), metric->name, metric->help);
     }
-    put_heading(page->out, "group_holding",
+    put_heading(mh_buffer_start(&families[INFO]), "group_info",
+                "The section and the source of cold memory of a group.");
+    put_heading(mh_buffer_start(&families[HOLDING]), "group_holding",
                 "1 while an action does less than it might; see memherd explain.");
-    MH_EACH_JSON(group, page->groups)
-        for (size_t i = 0; i < MH_DUTIES; i++)
-            fprintf(page->out, "memherd_group_holding{%s,action=\"%s\"} %d\n", page->labels[group_index],
-                    mh_duty_names[i],
-                    mh_json_get_text(mh_json_get(group, "holding"), mh_duty_names[i]) != NULL);
+    return metrics;
 }
 
-static void put_groups(FILE *out, struct json_object *groups)
+void mh_metrics_add_group(struct mh_metrics *metrics, struct json_object *group)
 {
-    static const struct metric ages = {
-        "group_age_bytes", "bytes", "Memory unused for this many seconds, and less than the next number."
-    };
-    MH_AUTO(mh_freep) char **labels = MH_NEW(char *, mh_json_length(groups));
-    struct page page = { out, groups, labels };
-    void *seen = NULL;
-    MH_EACH_JSON(group, groups)
-        labels[group_index] = label_group(group, &seen);
-    tdestroy(seen, free);
-
-    for (size_t i = 0; i < MH_COUNT(group_metrics); i++) {
-        put_heading(out, group_metrics[i].name, group_metrics[i].help);
-        MH_EACH_JSON(group, groups)
-            put_sample(out, &group_metrics[i], labels[group_index], group);
-    }
+    const struct mh_buffer *families = metrics->families;
+    MH_AUTO(mh_freep) char *labels = label_group(group, &metrics->seen);
+    for (size_t i = 0; i < MH_COUNT(group_metrics); i++)
+        put_sample(families[i].stream, &group_metrics[i], labels, group);
     for (size_t i = 0; i < MH_COUNT(group_node_metrics); i++)
-        put_parts(&page, &group_node_metrics[i], "nodes", "node", "id");
-    put_parts(&page, &ages, "ages", "unused", "unused_seconds");
-    put_descriptions(&page);
-    for (size_t i = 0; i < mh_json_length(groups); i++)
-        free(labels[i]);
+        put_parts(families[FIRST_BY_NODE + i].stream, &group_node_metrics[i], labels,
+                  mh_json_get(group, "nodes"), "node", "id");
+    put_parts(families[AGES].stream, &age_metric, labels, mh_json_get(group, "ages"), "unused",
+              "unused_seconds");
+
+    FILE *info = families[INFO].stream;
+    fprintf(info, "memherd_group_info{%s,", labels);
+    put_label(info, "section", mh_json_text_of(group, "section"));
+    put_label(info, ",source", mh_json_text_of(group, "cold_source"));
+    fputs("} 1\n", info);
+    for (size_t i = 0; i < MH_DUTIES; i++)
+        fprintf(families[HOLDING].stream, "memherd_group_holding{%s,action=\"%s\"} %d\n", labels,
+                mh_duty_names[i], mh_json_get_text(mh_json_get(group, "holding"), mh_duty_names[i]) != NULL);
 }
 
 static void put_host(FILE *out, struct json_object *status)
@@ -197,15 +203,27 @@ static void put_host(FILE *out, struct json_object *status)
     }
 }
 
-char *mh_metrics_format(struct json_object *status)
+char *mh_metrics_finish(struct mh_metrics *metrics, struct json_object *status)
 {
     struct mh_buffer buffer;
     FILE *out = mh_buffer_start(&buffer);
     put_heading(out, "up", "1 if the daemon is running.");
     fprintf(out, "memherd_up %d\n", status != NULL);
-    if (status) {
+    if (status)
         put_host(out, status);
-        put_groups(out, mh_json_get(status, "groups"));
+    for (size_t i = 0; i < FAMILIES; i++) {
+        MH_AUTO(mh_freep) char *text = mh_buffer_finish(&metrics->families[i]);
+        fputs(status ? text : "", out);
     }
+    tdestroy(metrics->seen, free);
+    free(metrics);
     return mh_buffer_finish(&buffer);
+}
+
+char *mh_metrics_format(struct json_object *status)
+{
+    struct mh_metrics *metrics = mh_metrics_start();
+    MH_EACH_JSON(group, mh_json_get(status, "groups"))
+        mh_metrics_add_group(metrics, group);
+    return mh_metrics_finish(metrics, status);
 }

@@ -129,6 +129,8 @@ static void tell_protection(const struct sentence *sentence)
     fputs(mh_memcg_protection_file(action->protection), sentence->out);
     if (has_reason(action, "not_needed")) {
         put_size(sentence, " back to ", action->bytes, ": it needs no more than that");
+    } else if (has_reason(action, "not_recorded")) {
+        put_size(sentence, " back to ", action->bytes, ": it had to fall, and the journal cannot be written");
     } else if (has_reason(action, "working_set")) {
         put_size(sentence, " to ", action->bytes, ": ");
         put_size(sentence, "its working set peaked at ", sentence->group->protect.peak_bytes, "");

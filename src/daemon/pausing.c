@@ -27,7 +27,8 @@ void mh_herd_read_pauses(struct mh_herd *herd)
         mh_log_event(MH_LOG_INFO, "%s groups=all", herd->is_paused ? "pause" : "resume");
 
     MH_AUTO(mh_freep) bool *is_paused = MH_NEW(bool, model->cgroups.count);
-    find_paused_groups(model, &pauses, is_paused);
+    if (pauses.ids.count)
+        find_paused_groups(model, &pauses, is_paused);
     MH_EACH_GROUP(group, model) {
         if (group->is_paused != is_paused[group->cgroup] && !herd->is_paused && !was_paused) {
             MH_AUTO(mh_freep) char *path = mh_text_field(group->path);

@@ -27,11 +27,6 @@ struct convoy {
     size_t next;
 };
 
-static void charge_look(struct mh_herd *herd, uint64_t started_usec)
-{
-    herd->look_allowance.level -= (double)(mh_cpu_usec() - started_usec);
-}
-
 /* Returns whether any was under way. */
 static bool land_all(struct convoy *convoy)
 {
@@ -78,24 +73,25 @@ static uint64_t step_move(struct mh_herd *herd, struct stream *stream, uint64_t 
             action->lacks_room = action->is_complete = true;
         return 0;
     }
-    uint64_t started_usec = mh_cpu_usec();
+    mh_budget_forgive(herd);
     struct mh_parcel parcel = { 0 };
     mh_look_for_misplaced(&herd->sampler, action, &stream->look, bytes, room_bytes, &parcel);
     /* Listing pages that all move is a part of moving them, which the rate bounds. */
     if (!action->moves_all || parcel.bytes < bytes)
-        charge_look(herd, started_usec);
-    bytes = parcel.bytes;
+        mh_budget_charge(herd);
+    bytes = mh_trouble() ? 0 : parcel.bytes;
     if (bytes) {
         convoy->shipments[convoy->next] = mh_actor_ship(&herd->actor, model, action, &parcel);
         convoy->next = (convoy->next + 1) % convoy->size;
     }
+    MH_CLEAR(parcel.items);
     return bytes;
 }
 
 static bool must_brake(const struct mh_herd *herd, const struct mh_action *action)
 {
     struct mh_distress distress = mh_sample_distress(&herd->sampler, action->group);
-    return (action->kind == MH_ACTION_EVICT && distress.was_aged) ||
+    return mh_trouble() || (action->kind == MH_ACTION_EVICT && distress.was_aged) ||
            mh_policy_must_brake(&herd->sampler.model, action->group, distress.refault_bytes,
                                 distress.stall_usec);
 }
@@ -108,14 +104,13 @@ static void pace_steps(struct mh_herd *herd, uint64_t bytes, uint64_t started_us
 static void step_evict(struct mh_herd *herd, struct stream *stream, uint64_t bytes)
 {
     struct mh_parcel parcel = { 0 };
-    uint64_t started_usec = mh_cpu_usec();
     mh_look_for_cold(&herd->sampler, stream->action, &stream->look, MH_MIN(bytes, herd->evict_step_bytes + 1),
                      &parcel);
     stream->is_over = parcel.bytes && must_brake(herd, stream->action);
-    charge_look(herd, started_usec);
+    mh_budget_charge(herd);
     if (parcel.bytes && !stream->is_over) {
         uint64_t parcel_bytes = parcel.bytes;
-        started_usec = mh_now_usec();
+        uint64_t started_usec = mh_now_usec();
         mh_actor_advise(&herd->actor, &herd->sampler.model, stream->action, &parcel);
         pace_steps(herd, parcel_bytes, started_usec);
     }
@@ -126,10 +121,9 @@ static void step_evict(struct mh_herd *herd, struct stream *stream, uint64_t byt
 static void step_cool(struct mh_herd *herd, struct mh_action *action)
 {
     struct mh_parcel parcel = { 0 };
-    uint64_t started_usec = mh_cpu_usec();
     mh_look_for_mapped(action, herd->sampler.model.page_bytes, &parcel);
     mh_actor_advise(&herd->actor, &herd->sampler.model, action, &parcel);
-    charge_look(herd, started_usec);
+    mh_budget_charge(herd);
     MH_CLEAR(parcel.items);
 }
 
@@ -164,11 +158,29 @@ static uint64_t step_reclaim(struct mh_herd *herd, struct stream *stream, uint64
     return done_bytes;
 }
 
+static bool is_over(const struct stream *stream)
+{
+    return stream->is_over || stream->action->is_complete || stream->action->error;
+}
+
+/* Returns whether there is budget for another step before the deadline. */
+static bool await_budget(struct mh_herd *herd, uint64_t deadline_usec)
+{
+    if (herd->budget.allowance.level < 0) {
+        herd->budget.look_went_short = true;
+        mh_budget_note_limit(herd);
+        if (mh_budget_ready_usec(herd, 0) >= deadline_usec)
+            return false;
+        mh_herd_sleep(herd, mh_budget_ready_usec(herd, 0));
+    }
+    return !mh_herd_is_wanted(herd);
+}
+
 /* Returns when the stream can go on. */
 static uint64_t step(struct mh_herd *herd, struct stream *stream, struct convoy *convoy)
 {
     const struct mh_action *action = stream->action;
-    if (stream->is_over || action->is_complete || action->error)
+    if (is_over(stream))
         return UINT64_MAX;
 
     struct mh_group *group = action->group;
@@ -182,8 +194,12 @@ static uint64_t step(struct mh_herd *herd, struct stream *stream, struct convoy 
 
     uint64_t bytes =
         MH_MIN(moves ? MOVE_STEP_BYTES : RECLAIM_STEP_BYTES, mh_scale(1, rate * BURST_SECONDS) + 1);
+    mh_budget_charge(herd);
+    mh_trouble_take();
     allowance->level -=
         (double)(moves ? step_move(herd, stream, bytes, convoy) : step_reclaim(herd, stream, bytes));
+    stream->is_over |= mh_trouble_take() < 0;
+    mh_budget_forgive(herd);
     return now_usec;
 }
 
@@ -197,14 +213,19 @@ void mh_herd_stream(struct mh_herd *herd, struct mh_plan *plan, uint64_t deadlin
     /* When time or the budget runs out, the next cycle goes on with those whose turn it was. */
     int cpu_count = mh_idset_count(&herd->sampler.model.topology.cpus);
     struct convoy convoy = { .size = (size_t)MH_MIN(MH_MAX(cpu_count, 1), MOST_SHIPMENTS) };
+    herd->budget.look_went_short = false;
     bool goes_on = streams.count > 0;
     while (goes_on) {
         uint64_t next_usec = UINT64_MAX;
         for (size_t turn = 0; turn < streams.count && goes_on; turn++) {
-            uint64_t ready_usec = step(herd, &streams.items[herd->stream_turn++ % streams.count], &convoy);
+            struct stream *stream = &streams.items[herd->stream_turn % streams.count];
+            goes_on = is_over(stream) || await_budget(herd, deadline_usec);
+            if (!goes_on)
+                break;
+            herd->stream_turn++;
+            uint64_t ready_usec = step(herd, stream, &convoy);
             next_usec = MH_MIN(next_usec, ready_usec);
-            goes_on =
-                !mh_herd_is_wanted(herd) && mh_now_usec() < deadline_usec && herd->look_allowance.level > 0;
+            goes_on = !mh_herd_is_wanted(herd) && mh_now_usec() < deadline_usec;
         }
         goes_on = goes_on && next_usec < deadline_usec;
 

@@ -1,30 +1,8 @@
 #include "memherd/kernel/bound.h"
 
-#include <ctype.h>
-#include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-static int is_process(const struct dirent *entry)
-{
-    return isdigit((unsigned char)entry->d_name[0]);
-}
-
-int mh_bound_list_processes(const struct mh_root *root, struct mh_pids *pids)
-{
-    MH_AUTO(mh_freep) struct dirent **entries = NULL;
-    int count = scandirat(root->fd, "proc", &entries, is_process, NULL);
-    if (count < 0)
-        return -errno;
-    for (int i = 0; i < count; i++) {
-        MH_PUSH(pids->list, (pid_t)strtol(entries[i]->d_name, NULL, 10));
-        free(entries[i]);
-    }
-    return 0;
-}
 
 /* The first mapping is the program's text, which shows the process's own policy. The kernel walks only
  * the mappings that a read asks for, so a short one stops long before a guest's memory. */

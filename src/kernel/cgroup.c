@@ -1,6 +1,6 @@
 #include "memherd/kernel/cgroup.h"
+#include "memherd/kernel/memcg.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libcgroup.h>
@@ -17,8 +17,10 @@
 
 static bool is_cgroup2(const char *path)
 {
-    struct statfs fs;
-    return statfs(path, &fs) == 0 && fs.f_type == CGROUP2_SUPER_MAGIC;
+    struct statfs fs = { 0 };
+    if (statfs(path, &fs) < 0)
+        mh_read_error();
+    return fs.f_type == CGROUP2_SUPER_MAGIC;
 }
 
 /* The mount that has the memory controller, if it is a version 2 one. */
@@ -62,7 +64,7 @@ int mh_cgroupfs_open(const struct mh_root *root, struct mh_cgroupfs *fs)
         free(found.mount);
         return r;
     }
-    found.is_whole = faccessat(found.fd, "cgroup.type", F_OK, 0) < 0;
+    found.is_whole = faccessat(found.fd, "cgroup.type", F_OK, 0) < 0 && mh_read_error() == -ENOENT;
     *fs = found;
     return 0;
 }
@@ -74,22 +76,38 @@ void mh_cgroupfs_close(struct mh_cgroupfs *fs)
     mh_freep(&fs->mount);
 }
 
-static int last_error(void)
+static int gone_or(int error)
 {
-    return errno == ENOENT || errno == ENODEV ? -ESRCH : -errno;
+    return error == -ENOENT || error == -ENODEV ? -ESRCH : error;
 }
 
 int mh_cgroup_open(const struct mh_cgroupfs *fs, const char *path, uint64_t id)
 {
     int fd = openat(fs->fd, *path ? path : ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
-        return last_error();
-    struct stat status;
-    if (id && (fstat(fd, &status) < 0 || status.st_ino != id)) {
+        return gone_or(mh_read_error());
+    struct stat status = { 0 };
+    int r = id && fstat(fd, &status) < 0 ? gone_or(mh_read_error()) : status.st_ino == id ? fd : -ESRCH;
+    if (r < 0)
         mh_close_fd(&fd);
-        return -ESRCH;
-    }
-    return fd;
+    return r;
+}
+
+bool mh_cgroup_holds(const struct mh_root *root, const struct mh_cgroupfs *fs, const char *path, uint64_t id,
+                     pid_t pid)
+{
+    MH_AUTO(mh_close_fd) int fd = mh_cgroup_open(fs, path, id);
+    MH_AUTO(mh_freep) char *its_path = fd < 0 ? NULL : mh_task_cgroup(root, pid);
+    if (!its_path || (fs->is_whole && !strcmp(its_path, path)))
+        return its_path;
+    /* A threaded cgroup below it, or a cgroup namespace, gives another path. */
+    struct mh_pids pids = { 0 };
+    mh_memcg_read_processes(fd, &pids);
+    bool is_listed = false;
+    MH_EACH(each, pids.list)
+        is_listed |= *each == pid;
+    MH_CLEAR(pids.list);
+    return is_listed;
 }
 
 struct child {
@@ -99,33 +117,31 @@ struct child {
 };
 
 struct children {
+    const char *parent;
     MH_ARRAY(struct child) list;
 };
 
+static int add_child(int folder_fd, const struct dirent *entry, void *context)
+{
+    struct children *children = context;
+    struct stat status;
+    if (entry->d_type != DT_DIR)
+        return 0;
+    if (fstatat(folder_fd, entry->d_name, &status, 0) < 0)
+        return gone_or(mh_read_error()) == -ESRCH ? 0 : -errno;
+    MH_PUSH(children->list,
+            (struct child){
+                .path = mh_format("%s%s%s", children->parent, *children->parent ? "/" : "", entry->d_name),
+                .id = status.st_ino,
+                .has_children = status.st_nlink > 2,
+            });
+    return 0;
+}
+
 static int list_children(const struct mh_cgroupfs *fs, const char *path, struct children *children)
 {
-    int fd = mh_cgroup_open(fs, path, 0);
-    if (fd < 0)
-        return fd;
-    DIR *dir = fdopendir(fd);
-    if (!dir) {
-        int r = -errno;
-        mh_close_fd(&fd);
-        return r;
-    }
-    for (const struct dirent *entry; (entry = readdir(dir));) {
-        struct stat status;
-        if (entry->d_type != DT_DIR || !strcmp(entry->d_name, ".") || !strcmp(entry->d_name, "..") ||
-            fstatat(fd, entry->d_name, &status, 0) < 0)
-            continue;
-        MH_PUSH(children->list, (struct child){
-                                    .path = mh_format("%s%s%s", path, *path ? "/" : "", entry->d_name),
-                                    .id = status.st_ino,
-                                    .has_children = status.st_nlink > 2,
-                                });
-    }
-    closedir(dir);
-    return 0;
+    children->parent = path;
+    return gone_or(mh_read_folder(fs->fd, *path ? path : ".", add_child, children));
 }
 
 /* libcgroup's walk visits each of a cgroup's dozens of files. The link count lets this one pass a
@@ -138,7 +154,7 @@ int mh_cgroupfs_walk(const struct mh_cgroupfs *fs, mh_cgroup_visitor visit, void
         struct child next = pending.list.items[--pending.list.count];
         if (r >= 0)
             r = visit(next.path, next.id, context);
-        if (r >= 0 && next.has_children) {
+        if (r == MH_WALK_LIST_ANYWAY || (r >= 0 && next.has_children)) {
             r = list_children(fs, next.path, &pending);
             /* A delegate can nest cgroups past PATH_MAX; that must not end the walk. */
             if (r == -ESRCH || r == -ENAMETOOLONG || r == -EACCES)
@@ -156,7 +172,7 @@ int mh_cgroup_read_attribute(const struct mh_cgroupfs *fs, const char *path, cha
     char buffer[4097];
     ssize_t length = getxattr(full_path, ATTRIBUTE, buffer, sizeof(buffer) - 1);
     if (length < 0)
-        return errno == EOPNOTSUPP ? -ENODATA : last_error();
+        return errno == EOPNOTSUPP ? -ENODATA : gone_or(mh_read_error());
     buffer[length] = '\0';
     *value = mh_strdup(buffer);
     return 0;
@@ -168,6 +184,6 @@ int mh_cgroup_write_attribute(const struct mh_cgroupfs *fs, const char *path, co
     if (fd < 0)
         return fd;
     if (value)
-        return fsetxattr(fd, ATTRIBUTE, value, strlen(value), 0) < 0 ? last_error() : 0;
-    return fremovexattr(fd, ATTRIBUTE) < 0 && errno != ENODATA ? last_error() : 0;
+        return fsetxattr(fd, ATTRIBUTE, value, strlen(value), 0) < 0 ? gone_or(-errno) : 0;
+    return fremovexattr(fd, ATTRIBUTE) < 0 && errno != ENODATA ? gone_or(-errno) : 0;
 }

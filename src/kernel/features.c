@@ -3,10 +3,8 @@
 #include "memherd/kernel/lru_gen.h"
 #include "memherd/kernel/pagemap.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -46,17 +44,17 @@ static bool has_soft_dirty(const struct mh_root *root)
 
 static void find_rivals(const struct mh_root *root, struct mh_features *features)
 {
-    struct dirent **entries = NULL;
-    for (int count = scandirat(root->fd, "proc", &entries, NULL, NULL); count-- > 0; free(entries[count])) {
-        pid_t pid = (pid_t)strtol(entries[count]->d_name, NULL, 10);
+    struct mh_pids pids = { 0 };
+    mh_task_list_processes(root, &pids);
+    MH_EACH(pid, pids.list) {
         struct mh_task_stat stat;
-        if (pid <= 0 || mh_task_read_stat(root, pid, &stat) < 0)
+        if (mh_task_read_stat(root, *pid, &stat) < 0)
             continue;
         if (!strcmp(stat.name, "numad") && stat.state != 'Z')
-            features->numad_pid = pid;
+            features->numad_pid = *pid;
         features->runs_damon |= stat.is_kernel_thread && !strncmp(stat.name, "kdamond.", 8);
     }
-    free(entries);
+    MH_CLEAR(pids.list);
 }
 
 void mh_features_read(const struct mh_root *root, struct mh_features *features)

@@ -27,7 +27,7 @@ int mh_read_text(int dir_fd, const char *path, char **text)
 {
     MH_AUTO(mh_close_fd) int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
-        return -errno;
+        return mh_read_error();
 
     MH_AUTO(mh_freep) char *buffer = NULL;
     size_t length = 0;
@@ -42,7 +42,7 @@ int mh_read_text(int dir_fd, const char *path, char **text)
         if (got > 0)
             length += (size_t)got;
         else if (errno != EINTR)
-            return -errno;
+            return mh_read_error();
     }
     buffer[length] = '\0';
     *text = MH_TAKE(buffer);
@@ -77,6 +77,30 @@ int mh_read_idset(int dir_fd, const char *path, struct mh_idset *set)
     MH_AUTO(mh_freep) char *text = NULL;
     int r = mh_read_text(dir_fd, path, &text);
     return text ? mh_idset_parse(text, set) : r;
+}
+
+int mh_read_folder(int dir_fd, const char *path, mh_entry_visitor visit, void *context)
+{
+    int fd = openat(dir_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    if (!folder) {
+        int r = mh_read_error();
+        mh_close_fd(&fd);
+        return r;
+    }
+    int r = 0;
+    while (r >= 0) {
+        errno = 0;
+        const struct dirent *entry = readdir(folder);
+        if (!entry) {
+            r = errno ? mh_read_error() : 0;
+            break;
+        }
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            r = visit(fd, entry, context);
+    }
+    closedir(folder);
+    return r;
 }
 
 int mh_write_text(int dir_fd, const char *path, const char *format, ...)

@@ -15,7 +15,8 @@ void mh_kpage_open(const struct mh_root *root, struct mh_kpage *kpage)
         [MH_KPAGE_CGROUP] = "proc/kpagecgroup",
     };
     for (int table = 0; table < MH_KPAGE_TABLES; table++)
-        kpage->fds[table] = openat(root->fd, paths[table], O_RDONLY | O_CLOEXEC);
+        if ((kpage->fds[table] = openat(root->fd, paths[table], O_RDONLY | O_CLOEXEC)) < 0)
+            mh_read_error();
 }
 
 void mh_kpage_close(struct mh_kpage *kpage)
@@ -29,6 +30,8 @@ void mh_kpage_read(const struct mh_kpage *kpage, enum mh_kpage_table table, uint
 {
     size_t size = count * sizeof(*values);
     ssize_t got = pread(kpage->fds[table], values, size, (off_t)(first_frame * sizeof(*values)));
+    if (got < 0)
+        mh_read_error();
     size_t filled = got > 0 ? (size_t)got : 0;
     memset((char *)values + filled, 0, size - filled);
 }

@@ -37,7 +37,7 @@ int mh_lru_gen_check(const struct mh_root *root)
     if (!(bits & SWITCH_MAIN) || !(bits & SWITCH_WALK))
         return -ENODEV;
     MH_AUTO(mh_close_fd) int fd = openat(root->fd, GENERATIONS_PATH, O_RDWR | O_CLOEXEC);
-    return fd >= 0 ? 0 : errno == ENOENT ? -ENOMEDIUM : -errno;
+    return fd >= 0 ? 0 : errno == ENOENT ? -ENOMEDIUM : mh_read_error();
 }
 
 /* "SEQ AGE_MS ANON_PAGES FILE_PAGES". They come oldest first. */

@@ -17,6 +17,7 @@ static bool parse_maps_line(char *line, struct mh_mapping *mapping)
     mapping->end = strtoull(at + 1, &at, 16);
     if (mapping->end <= mapping->start || strnlen(at, 6) < 6)
         return false;
+    mapping->is_accessible = strncmp(at + 1, "---", 3) != 0;
     mapping->is_executable = at[3] == 'x';
     mapping->is_shared = at[4] == 's';
     mapping->offset_bytes = strtoull(at + 5, &at, 16);
@@ -79,6 +80,14 @@ void mh_maps_parse(char *maps_text, char *numa_maps_text, struct mh_maps *maps)
     }
 }
 
+int mh_maps_read_layout(const struct mh_root *root, pid_t pid, struct mh_maps *maps)
+{
+    MH_AUTO(mh_freep) char *text = NULL;
+    int r = mh_task_read(root, pid, "maps", &text);
+    mh_maps_parse(text, NULL, maps);
+    return r;
+}
+
 int mh_maps_read(const struct mh_root *root, pid_t pid, struct mh_maps *maps)
 {
     MH_AUTO(mh_freep) char *maps_text = NULL;
@@ -99,7 +108,9 @@ bool mh_maps_thread_has_policy(const struct mh_root *root, pid_t tid)
 {
     MH_AUTO(mh_close_fd) int fd = mh_task_open(root, tid, "numa_maps", O_RDONLY);
     char start[32] = "";
-    return read(fd, start, sizeof(start) - 1) > 0 && !strstr(start, " default");
+    if (read(fd, start, sizeof(start) - 1) < 0)
+        mh_read_error();
+    return *start && !strstr(start, " default");
 }
 
 uint64_t mh_maps_referenced_bytes(const struct mh_root *root, pid_t pid)

@@ -194,7 +194,7 @@ void mh_memcg_restore_settings(int fd, struct mh_memcg_settings *settings)
         MH_AUTO(mh_freep) char *before = MH_TAKE(settings->texts[i]);
         MH_AUTO(mh_freep) char *now = NULL;
         mh_read_text(fd, unit_settings[i], &now);
-        if (before && now && strcmp(before, now) != 0)
+        if (before && (!now || strcmp(before, now) != 0))
             mh_write_text(fd, unit_settings[i], "%s", before);
     }
 }

@@ -21,8 +21,10 @@ struct scan_request {
 
 #define SCAN_IOCTL _IOWR('f', 16, struct scan_request)
 #define SCAN_PRESENT (1 << 3)
-/* Bounds how long one call holds the process's mmap lock. */
-#define SCAN_PAGES_A_CALL 65536
+#define SCAN_SWAPPED (1 << 4)
+/* Bounds how long one call holds the process's mmap lock. Swapped pages are asked for only so that they
+ * count. */
+#define SCAN_PAGES_A_CALL 16384
 
 uint64_t mh_page_bytes(void)
 {
@@ -38,7 +40,7 @@ int mh_pagemap_read(int fd, uint64_t first_page, size_t count, uint64_t *entries
 {
     ssize_t got = pread(fd, entries, count * sizeof(*entries), (off_t)(first_page * sizeof(*entries)));
     if (got < 0)
-        return -errno;
+        return mh_read_error();
     return (size_t)got == count * sizeof(*entries) ? 0 : -ESRCH;
 }
 
@@ -61,16 +63,17 @@ static int scan(int fd, struct mh_extent range, struct mh_extents *found)
         .regions = (uintptr_t)regions,
         .region_count = MH_COUNT(regions),
         .max_pages = SCAN_PAGES_A_CALL,
-        .required = SCAN_PRESENT,
-        .returned = SCAN_PRESENT,
+        .any_of = SCAN_PRESENT | SCAN_SWAPPED,
+        .returned = SCAN_PRESENT | SCAN_SWAPPED,
     };
     while (request.start < request.end) {
         int count = ioctl(fd, SCAN_IOCTL, &request);
         if (count < 0)
-            return -errno;
+            return mh_read_error();
         for (int i = 0; i < count; i++)
-            add_extent(found,
-                       (struct mh_extent){ regions[i].start / page_bytes, regions[i].end / page_bytes });
+            if (regions[i].categories & SCAN_PRESENT)
+                add_extent(found,
+                           (struct mh_extent){ regions[i].start / page_bytes, regions[i].end / page_bytes });
         if (request.walk_end <= request.start)
             break;
         request.start = request.walk_end;

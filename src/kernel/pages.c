@@ -1,4 +1,5 @@
 #include "memherd/kernel/pages.h"
+#include "memherd/kernel/trouble.h"
 
 #include <errno.h>
 #include <numa.h>
@@ -8,10 +9,12 @@
 #include <unistd.h>
 
 #define RANGES_A_CALL 1024
+/* Some kernels hold the process's mmap lock for a whole call, and the others for each range. */
+#define BYTES_A_CALL (2 * MH_MIB)
 
 int mh_pages_locate(pid_t pid, size_t count, void **addresses, int *statuses)
 {
-    return numa_move_pages(pid, count, addresses, NULL, statuses, 0) < 0 ? -errno : 0;
+    return numa_move_pages(pid, count, addresses, NULL, statuses, 0) < 0 ? mh_read_error() : 0;
 }
 
 int mh_pages_move(pid_t pid, size_t count, void **addresses, int node_id, bool shared, int *statuses)
@@ -37,7 +40,9 @@ int mh_pages_move(pid_t pid, size_t count, void **addresses, int node_id, bool s
 static int advise(int pidfd, const struct iovec *ranges, size_t count, int advice)
 {
     while (count) {
-        size_t batch = MH_MIN(count, RANGES_A_CALL);
+        size_t batch = 0;
+        for (uint64_t bytes = 0; batch < MH_MIN(count, RANGES_A_CALL) && bytes < BYTES_A_CALL; batch++)
+            bytes += ranges[batch].iov_len;
         long done_bytes = syscall(SYS_process_madvise, pidfd, ranges, batch, advice, 0);
         /* These two say that the range has been unmapped or locked. */
         if (done_bytes < 0 && errno != ENOMEM && errno != EINVAL)

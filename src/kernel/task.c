@@ -1,6 +1,5 @@
 #include "memherd/kernel/task.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
@@ -24,6 +23,7 @@ enum {
     FIELD_CSTIME = 17,
     FIELD_THREADS = 20,
     FIELD_START = 22,
+    FIELD_VSIZE = 23,
     FIELD_RSS = 24,
     FIELD_CPU = 39,
 };
@@ -38,7 +38,7 @@ int mh_task_open(const struct mh_root *root, pid_t pid, const char *name, int fl
     char path[96];
     snprintf(path, sizeof(path), "proc/%d/%s", pid, name);
     int fd = openat(root->fd, path, flags | O_CLOEXEC);
-    return fd < 0 ? gone_or(-errno) : fd;
+    return fd < 0 ? gone_or(mh_read_error()) : fd;
 }
 
 int mh_task_read(const struct mh_root *root, pid_t pid, const char *name, char **text)
@@ -73,6 +73,7 @@ int mh_task_parse_stat(const char *text, struct mh_task_stat *stat)
         .thread_count = fields[FIELD_THREADS],
         .start_ticks = fields[FIELD_START],
         .cpu_ticks = fields[FIELD_UTIME] + fields[FIELD_STIME],
+        .virtual_bytes = fields[FIELD_VSIZE],
         .resident_pages = fields[FIELD_RSS],
     };
     memcpy(stat->name, name + 1, MH_MIN((size_t)(name_end - name - 1), sizeof(stat->name) - 1));
@@ -110,24 +111,26 @@ int mh_task_read_times(const struct mh_root *root, pid_t tid, uint64_t *run_usec
     return 0;
 }
 
+static int add_task(int folder_fd, const struct dirent *entry, void *context)
+{
+    (void)folder_fd;
+    struct mh_pids *tids = context;
+    long tid = strtol(entry->d_name, NULL, 10);
+    if (tid > 0)
+        MH_PUSH(tids->list, (pid_t)tid);
+    return 0;
+}
+
+int mh_task_list_processes(const struct mh_root *root, struct mh_pids *pids)
+{
+    return mh_read_folder(root->fd, "proc", add_task, pids);
+}
+
 int mh_task_list_threads(const struct mh_root *root, pid_t pid, struct mh_pids *tids)
 {
-    int fd = mh_task_open(root, pid, "task", O_RDONLY | O_DIRECTORY);
-    if (fd < 0)
-        return fd;
-    DIR *dir = fdopendir(fd);
-    if (!dir) {
-        int r = -errno;
-        mh_close_fd(&fd);
-        return r;
-    }
-    for (const struct dirent *entry; (entry = readdir(dir));) {
-        long tid = strtol(entry->d_name, NULL, 10);
-        if (tid > 0)
-            MH_PUSH(tids->list, (pid_t)tid);
-    }
-    closedir(dir);
-    return 0;
+    char path[48];
+    snprintf(path, sizeof(path), "proc/%d/task", pid);
+    return gone_or(mh_read_folder(root->fd, path, add_task, tids));
 }
 
 void mh_task_list_children(const struct mh_root *root, pid_t tid, struct mh_pids *pids)
@@ -158,7 +161,7 @@ int mh_task_read_arguments(const struct mh_root *root, pid_t pid, char **argumen
     MH_AUTO(mh_freep) char *buffer = MH_NEW(char, ARGUMENTS_LIMIT_BYTES + 1);
     ssize_t got = read(fd, buffer, ARGUMENTS_LIMIT_BYTES);
     if (got < 0)
-        return -errno;
+        return mh_read_error();
     *arguments = MH_TAKE(buffer);
     *length = (size_t)got;
     return 0;
@@ -177,6 +180,14 @@ int mh_task_read_mems(const struct mh_root *root, pid_t pid, struct mh_idset *no
     list += sizeof(key) - 1;
     list[strcspn(list, "\n")] = '\0';
     return mh_idset_parse(list, node_ids);
+}
+
+uint64_t mh_task_page_table_bytes(const struct mh_root *root, pid_t pid)
+{
+    MH_AUTO(mh_freep) char *text = NULL;
+    mh_task_read(root, pid, "status", &text);
+    const char *line = text ? strstr(text, "\nVmPTE:") : NULL;
+    return line ? mh_key_or_zero(line, "VmPTE") : 0;
 }
 
 pid_t mh_task_process_of(const struct mh_root *root, pid_t tid)
@@ -200,7 +211,7 @@ char *mh_task_cgroup(const struct mh_root *root, pid_t pid)
 
 int mh_task_get_affinity(pid_t tid, struct mh_idset *cpus)
 {
-    return sched_getaffinity(tid, sizeof(cpus->words), (cpu_set_t *)cpus->words) < 0 ? -errno : 0;
+    return sched_getaffinity(tid, sizeof(cpus->words), (cpu_set_t *)cpus->words) < 0 ? mh_read_error() : 0;
 }
 
 int mh_task_set_affinity(pid_t tid, const struct mh_idset *cpus)

@@ -1,12 +1,9 @@
 #include "memherd/kernel/topology.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define NODES "sys/devices/system/node"
 #define CPUS "sys/devices/system/cpu"
@@ -40,30 +37,33 @@ static int read_node_file(struct reader *reader, int id, const char *name, char 
     return mh_read_text(reader->root_fd, visit(reader, mh_format(NODES "/node%d/%s", id, name)), text);
 }
 
+struct numbering {
+    const char *prefix;
+    struct mh_idset *ids;
+};
+
+static int add_number(int folder_fd, const struct dirent *entry, void *context)
+{
+    (void)folder_fd;
+    const struct numbering *numbering = context;
+    size_t length = strlen(numbering->prefix);
+    if (strncmp(entry->d_name, numbering->prefix, length) != 0 ||
+        !isdigit((unsigned char)entry->d_name[length]))
+        return 0;
+    char *end;
+    unsigned long id = strtoul(entry->d_name + length, &end, 10);
+    if (id >= MH_MAX_CPUS)
+        return -ERANGE;
+    if (!*end)
+        mh_idset_add(numbering->ids, (int)id);
+    return 0;
+}
+
 /* The numbers of the entries called PREFIX0, PREFIX1 and so on. */
 static int list_numbered(struct reader *reader, const char *folder, const char *prefix, struct mh_idset *ids)
 {
-    int fd = openat(reader->root_fd, visit(reader, mh_strdup(folder)), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *dir = fd < 0 ? NULL : fdopendir(fd);
-    if (!dir) {
-        int r = -errno;
-        mh_close_fd(&fd);
-        return r;
-    }
-    int r = 0;
-    size_t length = strlen(prefix);
-    for (const struct dirent *entry; (entry = readdir(dir));) {
-        if (strncmp(entry->d_name, prefix, length) != 0 || !isdigit((unsigned char)entry->d_name[length]))
-            continue;
-        char *end;
-        unsigned long id = strtoul(entry->d_name + length, &end, 10);
-        if (id >= MH_MAX_CPUS)
-            r = -ERANGE;
-        else if (!*end)
-            mh_idset_add(ids, (int)id);
-    }
-    closedir(dir);
-    return r;
+    return mh_read_folder(reader->root_fd, visit(reader, mh_strdup(folder)), add_number,
+                          &(struct numbering){ prefix, ids });
 }
 
 /* Hexadecimal words of 32 bits, separated by commas, the lowest last. */

@@ -26,6 +26,15 @@ struct mh_process *mh_group_find_process(const struct mh_group *group, pid_t pid
     return slot ? *slot : NULL;
 }
 
+uint64_t mh_group_due_usec(const struct mh_group *group)
+{
+    const struct mh_rest *rest = &group->rest;
+    if (rest->owed_readings || !rest->period_usec)
+        return 0;
+    uint64_t due_usec = mh_next_beat(group->read_at_usec, rest->period_usec);
+    return rest->watch_due_usec ? MH_MIN(due_usec, rest->watch_due_usec) : due_usec;
+}
+
 double mh_group_locality(const struct mh_group *group, const struct mh_topology *topology)
 {
     double local_bytes = 0;

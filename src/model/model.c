@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define FEW_MASKS 64
+
 static int compare_masks(const void *a, const void *b)
 {
     return memcmp(a, b, sizeof(struct mh_idset));
@@ -18,13 +20,40 @@ const struct mh_idset *mh_model_keep_mask(struct mh_model *model, const struct m
     *copy = *mask;
     if (!tsearch(copy, &model->masks, compare_masks))
         abort();
+    model->mask_count++;
     return copy;
+}
+
+static void keep_again(struct mh_model *model, const struct mh_idset **mask)
+{
+    *mask = *mask ? mh_model_keep_mask(model, *mask) : NULL;
+}
+
+void mh_model_sweep_masks(struct mh_model *model)
+{
+    if (model->mask_count < 2 * model->swept_mask_count + FEW_MASKS)
+        return;
+    void *old_masks = MH_TAKE(model->masks);
+    model->mask_count = 0;
+    MH_EACH(cgroup, model->cgroups) {
+        keep_again(model, &cgroup->cpus);
+        keep_again(model, &cgroup->memory_node_ids);
+        keep_again(model, &cgroup->reading.cpus);
+        keep_again(model, &cgroup->reading.memory_node_ids);
+    }
+    MH_EACH_GROUP(group, model)
+        MH_EACH(process, group->processes)
+            MH_EACH(thread, (*process)->threads)
+                keep_again(model, &thread->mask);
+    tdestroy(old_masks, free);
+    model->swept_mask_count = model->mask_count;
 }
 
 void mh_model_forget_masks(struct mh_model *model)
 {
     tdestroy(model->masks, free);
     model->masks = NULL;
+    model->mask_count = model->swept_mask_count = 0;
 }
 
 uint64_t mh_model_spare_bytes(const struct mh_model *model, int cgroup)

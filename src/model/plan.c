@@ -20,12 +20,29 @@ struct mh_action *mh_plan_add(struct mh_plan *plan, const struct mh_action *acti
     return added;
 }
 
+static void clear_action(struct mh_action *action)
+{
+    free(action->reason);
+    MH_CLEAR(action->threads);
+}
+
+void mh_plan_filter(struct mh_plan *plan, bool (*stays)(struct mh_action *action, void *context),
+                    void *context)
+{
+    size_t kept = 0;
+    MH_EACH(action, plan->actions) {
+        if (stays(action, context))
+            plan->actions.items[kept++] = *action;
+        else
+            clear_action(action);
+    }
+    plan->actions.count = kept;
+}
+
 void mh_plan_clear(struct mh_plan *plan)
 {
-    MH_EACH(action, plan->actions) {
-        free(action->reason);
-        MH_CLEAR(action->threads);
-    }
+    MH_EACH(action, plan->actions)
+        clear_action(action);
     MH_CLEAR(plan->actions);
 }
 

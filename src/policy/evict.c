@@ -18,9 +18,12 @@ void mh_plan_eviction(const struct mh_model *model, struct mh_action bounds, uin
         !mh_reclaim_is_worth_it(group, candidate_bytes))
         return;
 
-    if (group->reclaim.watch_planned_usec + group->elapsed_usec < model->now_usec)
-        group->reclaim.watch_began_usec = model->now_usec;
-    group->reclaim.watch_planned_usec = model->now_usec;
+    if (!group->is_stale) {
+        if (group->reclaim.watch_planned_usec + group->elapsed_usec + group->elapsed_usec / 2 <
+            model->now_usec)
+            group->reclaim.watch_began_usec = model->now_usec;
+        group->reclaim.watch_planned_usec = model->now_usec;
+    }
 
     /* Enough that, a cold age from now, pages come due as fast as the rate lets them go. */
     action.kind = MH_ACTION_EVICT;

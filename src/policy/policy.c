@@ -2,6 +2,7 @@
 #include "place.h"
 #include "protect.h"
 #include "reclaim.h"
+#include "rest.h"
 
 #include <string.h>
 
@@ -14,10 +15,12 @@ void mh_policy_decide(struct mh_model *model, struct mh_plan *plan)
     mh_protect_decide(model, plan);
     mh_place_decide(model, plan, room_wanted_bytes);
     mh_reclaim_decide(model, plan, room_wanted_bytes);
+    mh_rest_decide(model, plan);
 }
 
 void mh_policy_review(struct mh_model *model, const struct mh_action *action)
 {
+    mh_rest_review(model, action);
     if (action->kind == MH_ACTION_MOVE || action->kind == MH_ACTION_TRACE)
         mh_place_review(model, action);
     else if (mh_action_reclaims(action))

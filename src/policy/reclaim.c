@@ -174,7 +174,8 @@ void mh_reclaim_decide(struct mh_model *model, struct mh_plan *plan, uint64_t *r
 {
     MH_ARRAY(struct mh_group *) groups = { 0 };
     MH_EACH_GROUP(group, model) {
-        group->reclaim.wants_generations = group->reclaim.delays_aging = false;
+        if (!group->is_stale)
+            group->reclaim.wants_generations = group->reclaim.delays_aging = false;
         group->reclaim.unswappable_bytes = 0;
         if (group->settings.reclaim == MH_RECLAIM_OFF)
             continue;

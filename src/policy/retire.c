@@ -120,7 +120,13 @@ void mh_plan_retirement(const struct mh_model *model, struct mh_action bounds, u
             room_wanted_bytes[node] = mh_excess(room_wanted_bytes[node], bytes);
     }
     bounds.bytes = is_wanted ? bounds.bytes : MH_MIN(bounds.bytes, room_bytes);
+    bool had_work = state->wants_generations;
     state->wants_generations = mh_reclaim_is_worth_it(group, unused_bytes);
+    if (group->is_stale) {
+        if (state->wants_generations && !had_work)
+            mh_group_stir(group);
+        return;
+    }
 
     struct offers offers = { 0 };
     find_offers(model, &bounds, wants_node, &offers);

@@ -91,7 +91,7 @@ void mh_advise_survey(const struct mh_root *root, const struct mh_topology *topo
     }
 
     struct mh_pids pids = { 0 };
-    mh_bound_list_processes(root, &pids);
+    mh_task_list_processes(root, &pids);
     MH_EACH(pid, pids.list)
         add_if_bound_guest(root, topology, *pid, host);
     MH_CLEAR(pids.list);

@@ -1,5 +1,6 @@
 /* Watches a group's pages, and finds those that have gone unused for its cold age. */
 #include "counters.h"
+#include "pace.h"
 #include "window.h"
 
 #define CHUNKS_A_CALL 64
@@ -160,7 +161,12 @@ void mh_look_for_cold(struct mh_sampler *sampler, struct mh_action *action, stru
             action->is_complete = true;
             break;
         }
-        looks += visit(&harvest, window);
+        if (!visit(&harvest, window))
+            continue;
+        looks++;
+        /* Pages that are known to be idle must not wait. */
+        if (!parcel->bytes)
+            mh_pace(sampler);
     }
     mh_survey_close_pagemaps(group);
 }

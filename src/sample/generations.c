@@ -2,6 +2,7 @@
 #include "census.h"
 #include "memherd/base/clock.h"
 #include "memherd/kernel/lru_gen.h"
+#include "pace.h"
 #include "tracker.h"
 
 #include <string.h>
@@ -10,6 +11,10 @@
 #define LEAST_NODE_BYTES MH_MIB
 /* A group that grows or shrinks by this share is counted again before its next walk. */
 #define CHANGE_SHARE 0.02
+/* After each so many walks that find the same working set, they come half as often. */
+#define STEADY_WALKS 3
+#define STEADY_SHARE 0.03
+#define LONGEST_STRETCH_BITS 3
 
 struct reader {
     struct mh_model *model;
@@ -40,7 +45,7 @@ static void keep(const char *path, const struct mh_generations *generations, voi
 
 static bool uses_generations(const struct mh_group *group)
 {
-    return group && group->source == MH_SOURCE_LRU_GEN && group->has_counters;
+    return group && !group->is_stale && group->source == MH_SOURCE_LRU_GEN && group->has_counters;
 }
 
 static void read_all(struct mh_sampler *sampler)
@@ -64,21 +69,37 @@ static uint64_t bytes_from(const struct mh_generations *generations, int first_i
     return bytes;
 }
 
+/* One doubling still tells hot from cold. More would take all that is used now and then for hot. */
+static unsigned stretch_bits(const struct mh_group *group)
+{
+    const struct mh_tracker *tracker = group->tracker;
+    bool is_clear_cut = tracker->lukewarm_bytes <= mh_scale(tracker->census_bytes, STEADY_SHARE);
+    return group->reclaim.wants_generations
+               ? 0
+               : MH_MIN(tracker->steady_walks / STEADY_WALKS, is_clear_cut ? LONGEST_STRETCH_BITS : 1);
+}
+
+static uint64_t next_walk_usec(const struct mh_group *group)
+{
+    return group->aged_at_usec + (mh_scale(group->reclaim.cold_age_usec, 0.475) << stretch_bits(group));
+}
+
 static bool is_due(const struct mh_model *model, const struct mh_group *group)
 {
-    uint64_t period_usec = mh_scale(group->reclaim.cold_age_usec, group->reclaim.delays_aging ? 1 : 0.475);
-    return !group->tracker->walk_count || model->now_usec - group->aged_at_usec >= period_usec;
+    uint64_t due_usec = group->reclaim.delays_aging ? group->aged_at_usec + group->reclaim.cold_age_usec
+                                                    : next_walk_usec(group);
+    return !group->tracker->walk_count || model->now_usec >= due_usec;
 }
 
 static bool has_changed(const struct mh_group *group)
 {
     uint64_t then_bytes = group->tracker->census_bytes;
     uint64_t now_bytes = group->counters.anon_bytes + group->counters.file_bytes;
-    return MH_MAX(then_bytes, now_bytes) - MH_MIN(then_bytes, now_bytes) > mh_scale(then_bytes, CHANGE_SHARE);
+    return mh_distance(then_bytes, now_bytes) > mh_scale(then_bytes, CHANGE_SHARE);
 }
 
 /* Leaves in new_near_miss_bytes all that had gone unused for half of the cold age before the walk. */
-static void age(const struct mh_sampler *sampler, struct mh_group *group)
+static void age(struct mh_sampler *sampler, struct mh_group *group)
 {
     struct mh_tracker *tracker = group->tracker;
     MH_AUTO(mh_lineages_clear) struct mh_lineages lineages = { 0 };
@@ -88,6 +109,7 @@ static void age(const struct mh_sampler *sampler, struct mh_group *group)
         if (bytes_from(*each, 0) < LEAST_NODE_BYTES)
             continue;
         is_aged &= mh_lru_gen_age(sampler->root, *each) == 0;
+        mh_pace(sampler);
         if (tracker->walk_count > 1 &&
             mh_generation_is_cold(*each, MH_OLDEST - 1, group->reclaim.cold_age_usec / 2))
             group->new_near_miss_bytes += bytes_from(*each, MH_OLDEST - 1);
@@ -109,10 +131,60 @@ static void count_near_misses(const struct mh_model *model, struct mh_group *gro
         group->new_near_miss_bytes = mh_excess(group->new_near_miss_bytes, bytes_from(*each, MH_OLDEST));
 }
 
+static void follow_steadiness(const struct mh_model *model, struct mh_group *group)
+{
+    struct mh_tracker *tracker = group->tracker;
+    MH_AUTO(mh_lineages_clear) struct mh_lineages lineages = { 0 };
+    mh_lineages_find(model, group, &lineages);
+    tracker->lukewarm_bytes = 0;
+    MH_EACH(each, lineages.list)
+        tracker->lukewarm_bytes += mh_generation_bytes(&(*each)->by_age[MH_OLDEST - 1]);
+    if (mh_distance(group->working_bytes, tracker->steady_bytes) <=
+        mh_scale(tracker->census_bytes, STEADY_SHARE)) {
+        tracker->steady_walks += tracker->walk_count > MH_OLDEST && model->settings.interval_usec;
+        return;
+    }
+    tracker->steady_walks = 0;
+    tracker->steady_bytes = group->working_bytes;
+    group->shifted_at_usec = model->now_usec;
+}
+
 static int compare_aging_times(const void *a, const void *b)
 {
     return MH_ORDER((*(struct mh_group *const *)a)->aged_at_usec,
                     (*(struct mh_group *const *)b)->aged_at_usec);
+}
+
+/* Returns how many were aged. After trouble the figures stay as they were, and nothing is planned from them.
+ */
+static size_t age_and_count(struct mh_sampler *sampler, struct mh_group **due, size_t count,
+                            uint64_t cpu_deadline_usec)
+{
+    struct mh_model *model = &sampler->model;
+    read_all(sampler);
+    size_t aged_count = 0;
+    while (aged_count < count && !mh_trouble() && (!aged_count || mh_cpu_usec() < cpu_deadline_usec))
+        age(sampler, due[aged_count++]);
+    if (aged_count)
+        read_all(sampler);
+    if (mh_trouble_take()) {
+        MH_EACH_GROUP(group, model)
+            if (uses_generations(group)) {
+                group->is_stale = true;
+                group->new_near_miss_bytes = 0;
+                mh_group_stir(group);
+            }
+        return count;
+    }
+
+    MH_EACH_GROUP(group, model)
+        if (uses_generations(group))
+            mh_census_take(model, group);
+    for (size_t i = 0; i < aged_count; i++) {
+        count_near_misses(model, due[i]);
+        follow_steadiness(model, due[i]);
+    }
+    return aged_count;
 }
 
 bool mh_generations_sample(struct mh_sampler *sampler, uint64_t cpu_deadline_usec)
@@ -121,28 +193,24 @@ bool mh_generations_sample(struct mh_sampler *sampler, uint64_t cpu_deadline_use
     MH_ARRAY(struct mh_group *) due = { 0 };
     bool is_wanted = false;
     MH_EACH_GROUP(group, model) {
-        if (uses_generations(group) && is_due(model, group))
+        if (!uses_generations(group))
+            continue;
+        if (has_changed(group) || group->new_refault_bytes > group->working_bytes / 1000)
+            group->tracker->steady_walks = 0;
+        if (is_due(model, group))
             MH_PUSH(due, group);
-        is_wanted |= uses_generations(group) && (group->reclaim.wants_generations || has_changed(group));
+        is_wanted |= group->reclaim.wants_generations || has_changed(group);
     }
-    /* The file lists every cgroup of the host. */
-    if (!due.count && !is_wanted)
-        return true;
-    read_all(sampler);
-
     MH_SORT(due, compare_aging_times);
-    size_t aged_count = 0;
-    while (aged_count < due.count && (!aged_count || mh_cpu_usec() < cpu_deadline_usec))
-        age(sampler, due.items[aged_count++]);
-    if (aged_count)
-        read_all(sampler);
-    for (size_t i = 0; i < aged_count; i++)
-        count_near_misses(model, due.items[i]);
-    bool is_whole = aged_count == due.count;
+    /* The file lists every cgroup of the host. */
+    bool is_whole = (!due.count && !is_wanted) ||
+                    age_and_count(sampler, due.items, due.count, cpu_deadline_usec) == due.count;
     MH_CLEAR(due);
 
-    MH_EACH_GROUP(group, model)
+    MH_EACH_GROUP(group, model) {
+        uint64_t *due_usec = &group->rest.watch_due_usec;
         if (uses_generations(group))
-            mh_census_take(model, group);
+            *due_usec = *due_usec ? MH_MIN(*due_usec, next_walk_usec(group)) : next_walk_usec(group);
+    }
     return is_whole;
 }

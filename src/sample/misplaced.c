@@ -1,11 +1,9 @@
 /* Finds a set's hot pages that are on the wrong node. */
 #include "memherd/kernel/pagemap.h"
-#include "memory.h"
+#include "pace.h"
 #include "window.h"
 
 #define CHUNKS_A_CALL 64
-/* Someone may have set a memory policy since, and moving pages would override it. */
-#define FRESH_SURVEY_INTERVALS 4
 
 /* Counts the other processes of the set that hold the same frames since a fork. */
 static void count_fork_sharers(const struct mh_sampler *sampler, const struct mh_set *set,
@@ -124,12 +122,10 @@ void mh_look_for_misplaced(struct mh_sampler *sampler, struct mh_action *action,
     struct mh_group *group = action->group;
     struct mh_page_id *cursor = &action->set->placement.move_cursor;
     /* The pass runs from the first page to the last, over as many cycles as it takes. */
-    if (!look->has_begun) {
-        mh_memory_refresh(sampler, group, FRESH_SURVEY_INTERVALS * sampler->model.settings.interval_usec);
+    if (!look->has_begun)
         *look = (struct mh_look){
             .has_begun = true, .has_wrapped = true, .start = { UINT64_MAX, UINT64_MAX }, .cursor = *cursor
         };
-    }
 
     MH_AUTO(mh_freep) struct mh_window *window = MH_NEW(struct mh_window, 1);
     int set = (int)(action->set - group->sets.items);
@@ -139,8 +135,12 @@ void mh_look_for_misplaced(struct mh_sampler *sampler, struct mh_action *action,
             *cursor = action->is_waiting ? *cursor : (struct mh_page_id){ 0 };
             break;
         }
-        if (!window->region->has_policy && !window->region->views[0].process->survey->is_pinned_for_device)
+        const struct mh_region *region = window->region;
+        if (!region->has_policy && !region->is_unvetted &&
+            !region->views[0].process->survey->is_pinned_for_device)
             take_window(sampler, action, window, room_bytes, parcel);
+        if (!action->moves_all || !parcel->bytes)
+            mh_pace(sampler);
         /* The next cycle starts with the first chunk that has only just been marked. */
         if (!action->is_waiting)
             *cursor = look->cursor;

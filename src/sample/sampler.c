@@ -1,6 +1,7 @@
 /* The sampler's life, and its reading of the host. */
 #include "memherd/sample/sampler.h"
-#include "groups.h"
+#include "discovery.h"
+#include "load.h"
 #include "memherd/base/clock.h"
 #include "memherd/kernel/host.h"
 #include "memherd/kernel/lru_gen.h"
@@ -20,30 +21,39 @@ static void check_lru_gen(struct mh_sampler *sampler)
         sampler->lru_gen_error = -EXDEV;
 }
 
-void mh_sampler_open(struct mh_sampler *sampler, const struct mh_root *root, const struct mh_cgroupfs *fs)
+int mh_sampler_open(struct mh_sampler *sampler, const struct mh_root *root, const struct mh_cgroupfs *fs)
 {
     *sampler = (struct mh_sampler){
         .root = root,
         .fs = fs,
         .idle_fd = mh_page_idle_open(root),
+        .watch.fd = -1,
         .model.page_bytes = mh_page_bytes(),
         .model.recursive_protection = fs && fs->recursive_protection,
     };
     mh_kpage_open(root, &sampler->kpage);
     check_lru_gen(sampler);
+    return mh_trouble_take();
+}
+
+static void forget_nodes(struct mh_sampler *sampler)
+{
+    mh_groups_forget(sampler);
+    mh_freep(&sampler->model.nodes);
+    mh_freep(&sampler->cycle_clock.ticks);
+    mh_freep(&sampler->glance_clock.ticks);
 }
 
 void mh_sampler_close(struct mh_sampler *sampler)
 {
     if (!sampler->root)
         return;
-    mh_groups_forget(&sampler->model);
+    forget_nodes(sampler);
     mh_topology_clear(&sampler->model.topology);
-    free(sampler->model.nodes);
-    free(sampler->idle_ticks);
     MH_CLEAR(sampler->zones.list);
     mh_kpage_close(&sampler->kpage);
     mh_close_fd(&sampler->idle_fd);
+    mh_close_fd(&sampler->watch.fd);
     *sampler = (struct mh_sampler){ 0 };
 }
 
@@ -69,14 +79,15 @@ static int read_topology(struct mh_sampler *sampler, char **error)
     bool same_memory;
     if (!same_nodes(&topology, &model->topology, &same_memory)) {
         /* Every node index in the model is void. */
-        mh_groups_forget(model);
-        free(model->nodes);
-        free(sampler->idle_ticks);
+        forget_nodes(sampler);
         model->nodes = MH_NEW(struct mh_node_state, (size_t)topology.count);
-        sampler->idle_ticks = MH_NEW(uint64_t, (size_t)topology.count);
     }
-    if (!same_memory)
+    if (!mh_idset_equal(&topology.cpus, &model->topology.cpus))
+        mh_sample_stir_all(sampler);
+    if (!same_memory || !sampler->knows_zones) {
         mh_zones_read(sampler->root, &sampler->zones);
+        sampler->knows_zones = !mh_trouble();
+    }
     mh_topology_clear(&model->topology);
     model->topology = topology;
     return 0;
@@ -89,55 +100,46 @@ void mh_sample_node_memory(struct mh_sampler *sampler, int node)
         *memory = (struct mh_node_memory){ 0 };
 }
 
-static void read_nodes(struct mh_sampler *sampler, uint64_t elapsed_usec)
+static void read_nodes(struct mh_sampler *sampler)
 {
     struct mh_model *model = &sampler->model;
-    MH_AUTO(mh_freep) uint64_t *cpu_idle_ticks = MH_NEW(uint64_t, MH_MAX_CPUS);
-    mh_host_read_idle(sampler->root, cpu_idle_ticks);
     mh_host_read_isolated(sampler->root, &model->isolated_cpus);
-
     for (int node = 0; node < model->topology.count; node++) {
         struct mh_node_state *state = &model->nodes[node];
         mh_sample_node_memory(sampler, node);
         state->cpus = model->topology.nodes[node].cpus;
         mh_idset_subtract(&state->cpus, &model->isolated_cpus);
         state->cpu_count = mh_idset_count(&state->cpus);
-
-        uint64_t ticks = 0;
-        MH_EACH_ID(cpu, &state->cpus)
-            ticks += cpu_idle_ticks[cpu];
-        double idle_cpus =
-            mh_share(mh_excess(ticks, sampler->idle_ticks[node]) * mh_tick_usec(), elapsed_usec);
-        state->idle_cpus = elapsed_usec ? MH_MIN(idle_cpus, state->cpu_count) : state->cpu_count;
-        sampler->idle_ticks[node] = ticks;
     }
+
+    MH_AUTO(mh_freep) double *idle_cpus = MH_NEW(double, (size_t)model->topology.count);
+    uint64_t elapsed_usec = mh_load_read(sampler, &sampler->cycle_clock, idle_cpus);
+    for (int node = 0; node < model->topology.count; node++)
+        model->nodes[node].idle_cpus = idle_cpus[node];
+    uint64_t cpu_usec = mh_process_cpu_usec();
+    model->own_cpus = mh_share(mh_excess(cpu_usec, sampler->own_cpu_usec), elapsed_usec);
+    sampler->own_cpu_usec = cpu_usec;
 }
 
 int mh_sample_host(struct mh_sampler *sampler, char **error)
 {
     struct mh_model *model = &sampler->model;
+    model->now_usec = mh_now_usec();
+    sampler->cycle++;
+    mh_trouble_take();
     int r = read_topology(sampler, error);
     if (r < 0)
         return r;
     r = mh_meminfo_read_host(sampler->root, &model->memory);
-    if (r < 0) {
-        *error = mh_format("cannot read the host's meminfo: %s", strerror(-r));
-        return r;
-    }
-
-    uint64_t now_usec = mh_now_usec();
-    uint64_t elapsed_usec = model->now_usec ? now_usec - model->now_usec : 0;
-    model->now_usec = now_usec;
-    read_nodes(sampler, elapsed_usec);
-
-    uint64_t cpu_usec = mh_process_cpu_usec();
-    model->own_cpus = mh_share(mh_excess(cpu_usec, sampler->own_cpu_usec), elapsed_usec);
-    sampler->own_cpu_usec = cpu_usec;
+    read_nodes(sampler);
 
     uint64_t balancing = 0;
     mh_host_read_balancing(sampler->root, &balancing);
     model->kernel_balancing = balancing & MH_BALANCING_NORMAL;
     model->has_mglru = mh_lru_gen_is_on(sampler->root);
     check_lru_gen(sampler);
-    return 0;
+    r = r < 0 ? r : mh_trouble_take();
+    if (r < 0)
+        *error = mh_format("cannot read the host's memory and load: %s", strerror(-r));
+    return r;
 }

@@ -136,6 +136,7 @@ void mh_sets_rebuild(const struct mh_model *model, struct mh_group *group)
         MH_PUSH(sets.items[set_of_root[root]].processes, group->processes.items[i]);
     }
 
+    MH_FIT(sets);
     MH_EACH(set, sets) {
         MH_SORT(set->processes, compare_ages);
         inherit(set, group->sets.items);

@@ -1,36 +1,75 @@
 #include "survey.h"
+#include "estimate.h"
 #include "guest.h"
 #include "memherd/base/clock.h"
 #include "memherd/kernel/pagemap.h"
+#include "pace.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* A mapping larger than this that is less than a quarter resident is cut down to where its pages are. */
-#define SPARSE_BYTES (16 * MH_MIB)
-/* A process spends at most this share of its time being surveyed. */
+/* Page tables of this size map 256 MiB, and take about a millisecond to walk. */
+#define LARGE_TABLE_BYTES (512 * MH_KIB)
+#define TABLE_BYTES_A_USEC 400
+/* A process spends at most one part in this many of its time being surveyed; a large one, being vetted. */
 #define COST_FACTOR 20
+#define VETTING_FACTOR 100
 /* Of more threads than this, only those that run are asked for a memory policy. */
 #define FEW_THREADS 64
+/* Where each answer is a long walk, only so many are. */
+#define MOST_SLOW_THREADS 2
 #define STARTING_INTERVALS 16
+#define FRESH_INTERVALS 4
+#define USUAL_INTERVALS 64
+#define QUIET_INTERVALS 256
 
-bool mh_survey_is_due(const struct mh_model *model, const struct mh_process *process, uint64_t max_age_usec)
+bool mh_survey_has_changed(const struct mh_process *process)
 {
     const struct mh_survey *survey = process->survey;
-    if (!survey)
-        return process->resident_bytes && process->age_usec >= model->settings.interval_usec / 2;
-
-    uint64_t age_usec = mh_excess(model->now_usec, survey->taken_at_usec);
-    uint64_t change_bytes = MH_MAX(process->resident_bytes, survey->resident_bytes) -
-                            MH_MIN(process->resident_bytes, survey->resident_bytes);
+    if (!survey || survey->is_doubted)
+        return true;
     /* Memory that has left needs no survey to be noticed, so shrinking counts for less. */
     uint64_t threshold_bytes =
         survey->resident_bytes / (process->resident_bytes > survey->resident_bytes ? 16 : 2);
-    if (survey->is_doubted || change_bytes > MH_MAX(threshold_bytes, MH_MIB) ||
-        (survey->is_provisional && age_usec >= 3 * model->settings.interval_usec / 2))
+    return mh_distance(process->resident_bytes, survey->resident_bytes) > MH_MAX(threshold_bytes, MH_MIB);
+}
+
+bool mh_survey_is_due(const struct mh_model *model, const struct mh_process *process)
+{
+    const struct mh_survey *survey = process->survey;
+    uint64_t interval_usec = model->settings.interval_usec;
+    if (!survey)
+        return process->resident_bytes && process->age_usec >= interval_usec / 2;
+
+    uint64_t age_usec = mh_excess(model->now_usec, survey->taken_at_usec);
+    if (mh_survey_has_changed(process) || (survey->is_provisional && age_usec >= 3 * interval_usec / 2))
         return age_usec >= COST_FACTOR * survey->cost_usec;
-    return age_usec >= max_age_usec && age_usec >= 10 * (COST_FACTOR * survey->cost_usec);
+    bool is_quiet =
+        process->virtual_bytes == survey->virtual_bytes && !survey->policy_bytes && !survey->has_hugetlb &&
+        mh_distance(process->resident_bytes, survey->resident_bytes) <= survey->resident_bytes / 64;
+    return age_usec >= (is_quiet ? QUIET_INTERVALS : USUAL_INTERVALS) * interval_usec &&
+           age_usec >= 10 * (COST_FACTOR * survey->cost_usec);
+}
+
+bool mh_survey_needs_vetting(const struct mh_model *model, const struct mh_process *process)
+{
+    const struct mh_survey *survey = process->survey;
+    if (!survey->vetted_at_usec)
+        return true;
+    uint64_t age_usec = mh_excess(model->now_usec, survey->vetted_at_usec);
+    bool is_pressing = survey->is_provisional || survey->unvetted_bytes > survey->resident_bytes / 64;
+    uint64_t factor = !survey->is_large ? 10 * COST_FACTOR
+                      : is_pressing     ? VETTING_FACTOR
+                                        : 10 * VETTING_FACTOR;
+    return age_usec >= FRESH_INTERVALS * model->settings.interval_usec &&
+           age_usec >= factor * survey->vetting_cost_usec;
+}
+
+bool mh_survey_may_walk(const struct mh_sampler *sampler, const struct mh_process *process)
+{
+    uint64_t bytes = mh_task_page_table_bytes(sampler->root, process->live_tid);
+    return bytes <= LARGE_TABLE_BYTES || bytes / TABLE_BYTES_A_USEC <= sampler->model.settings.max_stall_usec;
 }
 
 static bool starts_with(const char *text, const char *prefix)
@@ -61,23 +100,12 @@ struct mh_area mh_area_of(const struct mh_process *process, const struct mh_mapp
     return area;
 }
 
-static void add_areas(struct mh_sampler *sampler, struct mh_process *process,
-                      const struct mh_mapping *mapping)
+static void add_areas(struct mh_survey *survey, struct mh_area whole, const struct mh_extents *extents)
 {
-    struct mh_survey *survey = process->survey;
-    struct mh_area whole = mh_area_of(process, mapping, sampler->model.page_bytes);
-    uint64_t size_bytes = mapping->end - mapping->start;
-    struct mh_extents extents = { 0 };
-    struct mh_extent range = { whole.first.page + whole.shift, whole.end_page + whole.shift };
-    if (size_bytes <= SPARSE_BYTES || mapping->resident_bytes >= size_bytes / 4)
-        MH_PUSH(extents.list, range);
-    else
-        mh_pagemap_find_extents(mh_survey_pagemap(sampler, process), range, whole.resident_pages, &extents);
-
     uint64_t extent_pages = 0;
-    MH_EACH(extent, extents.list)
+    MH_EACH(extent, extents->list)
         extent_pages += extent->end_page - extent->first_page;
-    MH_EACH(extent, extents.list) {
+    MH_EACH(extent, extents->list) {
         struct mh_area area = whole;
         area.first.page = extent->first_page - whole.shift;
         area.end_page = extent->end_page - whole.shift;
@@ -85,7 +113,6 @@ static void add_areas(struct mh_sampler *sampler, struct mh_process *process,
             mh_scale(whole.resident_pages, mh_share(extent->end_page - extent->first_page, extent_pages));
         MH_PUSH(survey->areas, area);
     }
-    MH_CLEAR(extents.list);
 }
 
 static void count_mapping(const struct mh_topology *topology, const struct mh_mapping *mapping,
@@ -105,15 +132,83 @@ static void count_mapping(const struct mh_topology *topology, const struct mh_ma
     }
 }
 
-/* Which pages a thread's policy placed cannot be told, so it counts for all of them. */
-static bool has_thread_policy(const struct mh_sampler *sampler, const struct mh_process *process)
+/* Which pages a thread's policy placed cannot be told, so it counts for all of them. Asking walks the first
+ * mapping, which is usually the program, and can be a JVM's heap. */
+static bool has_thread_policy(struct mh_sampler *sampler, const struct mh_process *process,
+                              const struct mh_maps *maps)
 {
-    MH_EACH(thread, process->threads)
-        if (thread->tid != process->live_tid &&
-            (process->threads.count <= FEW_THREADS || thread->used_cpus > 0) &&
-            mh_maps_thread_has_policy(sampler->root, thread->tid))
+    bool is_slow = maps->list.count &&
+                   maps->list.items->resident_bytes / sampler->model.page_bytes > LARGE_TABLE_BYTES / 8;
+    size_t asked_count = 0;
+    MH_EACH(thread, process->threads) {
+        bool is_asked = is_slow ? thread->used_cpus >= 0.1 && asked_count < MOST_SLOW_THREADS
+                                : process->threads.count <= FEW_THREADS || thread->used_cpus > 0;
+        if (thread->tid == process->live_tid || !is_asked)
+            continue;
+        asked_count++;
+        if (mh_maps_thread_has_policy(sampler->root, thread->tid))
             return true;
+        mh_pace(sampler);
+    }
     return false;
+}
+
+static int read_with_policies(struct mh_sampler *sampler, struct mh_process *process, struct mh_maps *maps)
+{
+    struct mh_survey *survey = process->survey;
+    uint64_t started_usec = mh_cpu_usec();
+    int r = mh_maps_read(sampler->root, process->live_tid, maps);
+    bool has_policy = has_thread_policy(sampler, process, maps);
+    if (mh_trouble())
+        return r;
+    survey->vetted.count = 0;
+    MH_EACH(mapping, maps->list) {
+        mapping->has_policy |= has_policy;
+        if (survey->is_large)
+            MH_PUSH(survey->vetted, (struct mh_vetted){ mapping->start, mapping->end, mapping->has_policy });
+    }
+    MH_FIT(survey->vetted);
+    survey->vetted_at_usec = sampler->model.now_usec;
+    survey->vetting_cost_usec = mh_cpu_usec() - started_usec;
+    return r;
+}
+
+static int compare_mapping_to_vetted(const void *key, const void *item)
+{
+    const struct mh_mapping *mapping = key;
+    const struct mh_vetted *vetted = item;
+    return mapping->end <= vetted->start ? -1 : mapping->start >= vetted->end;
+}
+
+/* Returns whether the mapping is one that was vetted. A policy on a part of one would have cut it up. */
+static bool recall_policy(const struct mh_survey *survey, struct mh_mapping *mapping)
+{
+    const struct mh_vetted *vetted = MH_FIND(survey->vetted, mapping, compare_mapping_to_vetted);
+    mapping->has_policy = vetted && vetted->has_policy;
+    return vetted && vetted->start == mapping->start && vetted->end == mapping->end;
+}
+
+static void add_mapping(struct mh_sampler *sampler, struct mh_process *process, struct mh_mapping *mapping,
+                        bool is_counted)
+{
+    struct mh_survey *survey = process->survey;
+    struct mh_extents extents = { 0 };
+    bool is_unvetted = !is_counted && !recall_policy(survey, mapping);
+    if (!is_counted)
+        mh_estimate_mapping(sampler, process, mapping, &extents);
+    else if (!mapping->is_hugetlb && mapping->resident_bytes)
+        mh_estimate_extents(sampler, process, mapping, &extents);
+
+    count_mapping(&sampler->model.topology, mapping, survey);
+    struct mh_area whole = mh_area_of(process, mapping, sampler->model.page_bytes);
+    whole.is_unvetted = is_unvetted;
+    survey->unvetted_bytes += is_unvetted ? mapping->resident_bytes : 0;
+    survey->has_hugetlb |= mapping->is_hugetlb;
+    if (mapping->is_hugetlb && mapping->is_shared)
+        survey->hugetlb_object = whole.first.object;
+    else if (!mapping->is_hugetlb)
+        add_areas(survey, whole, &extents);
+    MH_CLEAR(extents.list);
 }
 
 static void clear_findings(struct mh_survey *survey)
@@ -123,56 +218,68 @@ static void clear_findings(struct mh_survey *survey)
     mh_freep(&survey->mapped_bytes);
     mh_freep(&survey->hugetlb_bytes);
     mh_freep(&survey->anchored_bytes);
-    survey->policy_bytes = survey->hugetlb_object = 0;
+    survey->policy_bytes = survey->unvetted_bytes = survey->hugetlb_object = 0;
     survey->vcpu_count = 0;
-    survey->is_doubted = survey->is_vm = survey->is_pinned_for_device = false;
+    survey->has_hugetlb = survey->is_vm = survey->is_pinned_for_device = false;
 }
 
-int mh_survey_take(struct mh_sampler *sampler, struct mh_process *process)
+static void note_findings(struct mh_sampler *sampler, struct mh_process *process, struct mh_maps *maps,
+                          bool is_counted)
 {
-    const struct mh_topology *topology = &sampler->model.topology;
-    if (!process->survey) {
-        process->survey = MH_NEW(struct mh_survey, 1);
-        process->survey->pagemap_fd = -1;
-    }
+    size_t node_count = (size_t)sampler->model.topology.count;
     struct mh_survey *survey = process->survey;
     clear_findings(survey);
-    survey->mapped_bytes = MH_NEW(uint64_t, (size_t)topology->count);
-    survey->hugetlb_bytes = MH_NEW(uint64_t, (size_t)topology->count);
-    survey->anchored_bytes = MH_NEW(uint64_t, (size_t)topology->count);
+    survey->mapped_bytes = MH_NEW(uint64_t, node_count);
+    survey->hugetlb_bytes = MH_NEW(uint64_t, node_count);
+    survey->anchored_bytes = MH_NEW(uint64_t, node_count);
     if (mh_task_read_mems(sampler->root, process->live_tid, &survey->memory_node_ids) < 0)
         mh_idset_fill(&survey->memory_node_ids);
-
-    uint64_t started_usec = mh_cpu_usec();
-    MH_AUTO(mh_maps_clear) struct mh_maps maps = { 0 };
-    int r = mh_maps_read(sampler->root, process->live_tid, &maps);
-    bool has_policy = has_thread_policy(sampler, process);
-    MH_EACH(mapping, maps.list) {
-        mapping->has_policy |= has_policy;
+    MH_EACH(mapping, maps->list) {
         survey->is_vm |= starts_with(mapping->name, "anon_inode:kvm-vcpu");
         /* A device that is passed through pins all of a guest's memory. */
         survey->is_pinned_for_device |= starts_with(mapping->name, "anon_inode:[vfio-device]") ||
                                         starts_with(mapping->name, "/dev/vfio/");
     }
-    MH_EACH(mapping, maps.list) {
-        count_mapping(topology, mapping, survey);
-        if (mapping->is_hugetlb && mapping->is_shared)
-            survey->hugetlb_object = mh_area_of(process, mapping, sampler->model.page_bytes).first.object;
-        else if (!mapping->is_hugetlb && mapping->resident_bytes)
-            add_areas(sampler, process, mapping);
+    MH_EACH(mapping, maps->list)
+        add_mapping(sampler, process, mapping, is_counted);
+    MH_FIT(survey->areas);
+    mh_guest_survey(sampler, process, maps);
+}
+
+void mh_survey_take(struct mh_sampler *sampler, struct mh_process *process, bool vets)
+{
+    if (!process->survey) {
+        process->survey = MH_NEW(struct mh_survey, 1);
+        process->survey->pagemap_fd = -1;
     }
-    mh_guest_survey(sampler, process, &maps);
+    struct mh_survey *survey = process->survey;
+    uint64_t started_usec = mh_cpu_usec();
+    survey->is_large =
+        !sampler->is_exact && mh_task_page_table_bytes(sampler->root, process->live_tid) > LARGE_TABLE_BYTES;
+    bool is_counted = !mh_trouble() && (vets || !survey->is_large);
+    MH_AUTO(mh_maps_clear) struct mh_maps maps = { 0 };
+    int r = is_counted ? read_with_policies(sampler, process, &maps)
+                       : mh_maps_read_layout(sampler->root, process->live_tid, &maps);
+    sampler->lacks_numa_maps |= r == -EOPNOTSUPP;
+    if (mh_trouble())
+        mh_maps_clear(&maps);
+    if (!mh_trouble() || !survey->mapped_bytes)
+        note_findings(sampler, process, &maps, is_counted);
+    survey->is_doubted = mh_trouble();
+    if (survey->is_doubted) {
+        survey->cost_usec = survey->vetted_at_usec = 0;
+        return;
+    }
 
     survey->cost_usec = mh_cpu_usec() - started_usec;
     survey->taken_at_usec = sampler->model.now_usec;
     /* A program may hold a memory policy only while it fills its memory. */
     bool has_grown = process->resident_bytes > survey->resident_bytes + survey->resident_bytes / 64;
-    survey->is_provisional =
-        survey->policy_bytes &&
-        (has_grown || process->age_usec < STARTING_INTERVALS * sampler->model.settings.interval_usec);
+    bool is_starting =
+        has_grown || process->age_usec < STARTING_INTERVALS * sampler->model.settings.interval_usec;
+    survey->is_provisional = survey->policy_bytes && (is_starting || (!is_counted && survey->is_provisional));
     survey->resident_bytes = process->resident_bytes;
-    sampler->lacks_numa_maps |= r == -EOPNOTSUPP;
-    return r;
+    survey->virtual_bytes = process->virtual_bytes;
 }
 
 void mh_survey_close_logs(struct mh_survey *survey)
@@ -188,15 +295,23 @@ void mh_survey_free(struct mh_survey *survey)
         return;
     clear_findings(survey);
     mh_survey_close_logs(survey);
+    MH_CLEAR(survey->vetted);
     mh_close_fd(&survey->pagemap_fd);
     free(survey);
 }
 
 int mh_survey_pagemap(const struct mh_sampler *sampler, struct mh_process *process)
 {
-    if (process->survey->pagemap_fd < 0)
-        process->survey->pagemap_fd = mh_pagemap_open(sampler->root, process->live_tid);
-    return process->survey->pagemap_fd;
+    int *fd = &process->survey->pagemap_fd;
+    if (*fd == -1) {
+        *fd = mh_pagemap_open(sampler->root, process->live_tid);
+        /* Its pid may be another's by now. */
+        if (*fd == -1 || (*fd >= 0 && !mh_task_is_same(sampler->root, process->pid, process->start_ticks))) {
+            mh_close_fd(fd);
+            *fd = -ESRCH;
+        }
+    }
+    return *fd;
 }
 
 void mh_survey_close_pagemaps(const struct mh_group *group)

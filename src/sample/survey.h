@@ -1,4 +1,6 @@
-/* What a process maps. Reading that walks all its pages, so it is done rarely. */
+/* What a process maps. Only numa_maps shows memory policies, and it holds the mmap lock for a walk of a whole
+ * mapping. So a large process is probed instead, and is vetted for policies only when it is about to be
+ * placed. */
 #pragma once
 #include "memherd/base/qemu.h"
 #include "memherd/kernel/faults.h"
@@ -13,6 +15,14 @@ struct mh_area {
     uint64_t resident_pages;
     bool is_anonymous;
     bool is_shared_data; /* processes that map the same work together, which a library does not show */
+    bool has_policy;
+    bool is_unvetted; /* it may have one */
+};
+
+/* A mapping of a large process, when numa_maps was last read. */
+struct mh_vetted {
+    uint64_t start;
+    uint64_t end;
     bool has_policy;
 };
 
@@ -30,18 +40,22 @@ struct mh_thread_log {
 struct mh_survey {
     uint64_t taken_at_usec;
     uint64_t cost_usec;
-    uint64_t resident_bytes; /* the process's own count then */
-    bool is_doubted;         /* many of its sampled pages have gone */
-    bool is_provisional;     /* it was still starting */
+    uint64_t resident_bytes; /* the process's own counts then */
+    uint64_t virtual_bytes;
+    bool is_large;
+    bool is_doubted;     /* many of its sampled pages have gone */
+    bool is_provisional; /* it was still starting */
 
     MH_ARRAY(struct mh_area) areas; /* by address */
     struct mh_idset memory_node_ids;
     uint64_t policy_bytes;
+    uint64_t unvetted_bytes;
     /* By node. */
     uint64_t *mapped_bytes;
     uint64_t *hugetlb_bytes;
     uint64_t *anchored_bytes;
     uint64_t hugetlb_object; /* a shared segment in huge pages, or 0 */
+    bool has_hugetlb;
     bool is_pinned_for_device;
 
     bool is_vm;
@@ -49,6 +63,9 @@ struct mh_survey {
     MH_ARRAY(struct mh_guest_node) guest_nodes;
 
     /* These outlast the next survey. */
+    MH_ARRAY(struct mh_vetted) vetted; /* by address */
+    uint64_t vetted_at_usec;
+    uint64_t vetting_cost_usec;
     int pagemap_fd;  /* open only while its group is looked at */
     pid_t fork_twin; /* another process that holds some of the same anonymous frames */
     uint64_t fork_shared_pages;
@@ -62,10 +79,17 @@ struct mh_survey {
     MH_ARRAY(struct mh_thread_log) logs;
 };
 
-/* Whether the process should be surveyed (again): it is new, has changed much, or was read long ago. */
-bool mh_survey_is_due(const struct mh_model *model, const struct mh_process *process, uint64_t max_age_usec);
-/* Returns 0 or a negative errno, which leaves the process with an empty survey. */
-int mh_survey_take(struct mh_sampler *sampler, struct mh_process *process);
+/* Whether the process is new, or is much unlike its survey. */
+bool mh_survey_has_changed(const struct mh_process *process);
+/* Whether it should be surveyed (again): it has changed, or was read long ago. */
+bool mh_survey_is_due(const struct mh_model *model, const struct mh_process *process);
+/* Whether what is known of its memory policies is too old to act on. It has a survey. */
+bool mh_survey_needs_vetting(const struct mh_model *model, const struct mh_process *process);
+/* Whether a walk of all its pages, which nothing can cut short, would be within max_stall. */
+bool mh_survey_may_walk(const struct mh_sampler *sampler, const struct mh_process *process);
+
+/* After trouble the survey is doubted. A process that cannot be read is left with an empty one. */
+void mh_survey_take(struct mh_sampler *sampler, struct mh_process *process, bool vets);
 void mh_survey_free(struct mh_survey *survey);
 
 /* Returns the process's pagemap, or a negative errno. It stays open until it is closed for the group. */

@@ -10,7 +10,11 @@ static void count_for_group(struct mh_group *group, const struct mh_sample *samp
     if (!mh_group_knows_pages(group))
         return;
 
-    group->age_bytes[mh_age_bucket(sample->unused_usec)] += bytes;
+    /* While the sentinels show no change, what was cold is taken to have stayed so. */
+    const struct mh_tracker *tracker = group->tracker;
+    bool has_aged = !sample->is_sentinel && sample->unused_usec >= group->settings.cold_after_usec;
+    uint64_t unread_usec = has_aged ? tracker->sampled_at_usec - tracker->all_sampled_at_usec : 0;
+    group->age_bytes[mh_age_bucket(sample->unused_usec + unread_usec)] += bytes;
     if (mh_sample_is_hot(sample, group->settings.cold_after_usec))
         usage->hot_bytes += bytes;
     else if (sample->unused_usec >= group->settings.cold_after_usec)
@@ -64,6 +68,7 @@ static void count_samples(const struct mh_model *model, struct mh_group *group)
 
     for (size_t i = 0; i < group->sets.count; i++) {
         struct mh_set *each = &group->sets.items[i];
+        MH_FIT(each->spots);
         each->spot_bytes = sample_bytes;
         each->hot_folios = (uint64_t)hot_folios[i];
         each->is_measured = group->source == MH_SOURCE_IDLE ? group->is_measured : tracker->pass_count > 0;
@@ -92,7 +97,7 @@ void mh_tally(const struct mh_model *model, struct mh_group *group)
     if (group->source != MH_SOURCE_LRU_GEN) {
         group->working_bytes = 0;
         memset(group->age_bytes, 0, sizeof(group->age_bytes));
-    } else if (group->is_measured) {
+    } else if (group->is_measured && group->tracker->census) {
         memcpy(group->nodes, group->tracker->census, (size_t)model->topology.count * sizeof(*group->nodes));
     }
     count_samples(model, group);

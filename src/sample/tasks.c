@@ -2,11 +2,25 @@
 #include "memherd/base/clock.h"
 #include "memherd/base/qemu.h"
 #include "memherd/kernel/task.h"
-#include "survey.h"
+#include "memory.h"
+#include "pace.h"
 #include "tracker.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+/* A turn is never so short that reading the group's counters is most of it. */
+#define LEAST_TASKS_A_TURN 32
+#define TASKS_A_CHECK 8
+
+struct pass {
+    struct mh_sampler *sampler;
+    struct mh_group *group;
+    uint64_t cpu_deadline_usec;
+    size_t task_count;
+    bool is_cut_short;
+};
 
 void mh_process_free(struct mh_process *process)
 {
@@ -25,13 +39,23 @@ static uint64_t age_usec(uint64_t start_ticks)
     return mh_excess(mh_boot_ticks(), start_ticks) * mh_tick_usec();
 }
 
-/* `before` is all zeroes for a thread that was born since the last reading. */
-static void measure_cpu(const struct mh_root *root, const struct mh_task_stat *stat,
-                        const struct mh_thread *before, uint64_t elapsed_usec, struct mh_thread *thread)
+/* Whether the pass gets to this task. If it has run out of time, the next begins here. */
+static bool reaches(struct pass *pass, pid_t pid, pid_t tid)
 {
-    bool has_wait = mh_task_read_times(root, thread->tid, &thread->run_usec, &thread->wait_usec) == 0;
-    if (!has_wait)
-        thread->run_usec = stat->cpu_ticks * mh_tick_usec();
+    if (pass->is_cut_short)
+        return false;
+    if (++pass->task_count % TASKS_A_CHECK)
+        return true;
+    mh_pace(pass->sampler);
+    pass->is_cut_short = pass->task_count >= LEAST_TASKS_A_TURN && mh_cpu_usec() >= pass->cpu_deadline_usec;
+    if (pass->is_cut_short)
+        pass->group->tracker->cursor = (struct mh_task_cursor){ pid, tid };
+    return !pass->is_cut_short;
+}
+
+/* `before` is all zeroes for a thread that was born since the last reading. */
+static void measure_cpu(const struct mh_thread *before, uint64_t elapsed_usec, struct mh_thread *thread)
+{
     uint64_t run_usec = MH_MIN(mh_excess(thread->run_usec, before->run_usec), elapsed_usec);
     uint64_t wait_usec = mh_excess(thread->wait_usec, before->wait_usec);
     thread->used_cpus = mh_share(run_usec, elapsed_usec);
@@ -39,8 +63,6 @@ static void measure_cpu(const struct mh_root *root, const struct mh_task_stat *s
     /* Of the time that it did not spend in a queue, the share that it ran. */
     uint64_t unqueued_usec = MH_MAX(mh_excess(elapsed_usec, wait_usec), elapsed_usec / 16);
     thread->demand_cpus = mh_share(run_usec, MH_MAX(unqueued_usec, run_usec));
-    if (!has_wait && stat->state == 'R' && run_usec)
-        thread->demand_cpus = MH_MAX(thread->used_cpus, (before->demand_cpus + 1) / 2);
 }
 
 static void read_mask(struct mh_model *model, const struct mh_process *process, struct mh_thread *thread)
@@ -53,39 +75,76 @@ static void read_mask(struct mh_model *model, const struct mh_process *process, 
     thread->owner = is_free ? MH_MASK_FREE : MH_MASK_PIN;
 }
 
-static void read_threads(struct mh_sampler *sampler, struct mh_process *process,
-                         const struct mh_task_stat *leader, uint64_t elapsed_usec)
+/* `known` may be NULL. Returns false for a thread that has gone. */
+static bool read_thread(struct mh_sampler *sampler, const struct mh_process *process,
+                        const struct mh_task_stat *leader, const struct mh_thread *known,
+                        struct mh_thread *thread)
 {
     struct mh_model *model = &sampler->model;
+    bool has_wait =
+        mh_task_read_times(sampler->root, thread->tid, &thread->run_usec, &thread->wait_usec) == 0;
+    thread->read_at_usec = mh_now_usec();
+    /* Most threads sleep, and one that has not run is where and what it was. */
+    if (known && has_wait && thread->run_usec == known->run_usec) {
+        thread->start_ticks = known->start_ticks;
+        thread->vcpu = known->vcpu;
+        thread->node = known->node;
+        thread->node_cycles = known->node_cycles + 1;
+        read_mask(model, process, thread);
+        return true;
+    }
+
+    struct mh_task_stat stat = *leader;
+    if ((thread->tid != process->pid && mh_task_read_stat(sampler->root, thread->tid, &stat) < 0) ||
+        is_dead(&stat))
+        return false;
+    struct mh_thread before =
+        known && known->start_ticks == stat.start_ticks ? *known : (struct mh_thread){ 0 };
+    thread->start_ticks = stat.start_ticks;
+    thread->has_run = true;
+    thread->vcpu = mh_qemu_vcpu_index(stat.name);
+    thread->node = mh_topology_node_of_cpu(&model->topology, stat.cpu);
+    thread->node_cycles = thread->node == before.node ? before.node_cycles + 1 : 1;
+    if (!has_wait)
+        thread->run_usec = stat.cpu_ticks * mh_tick_usec();
+    uint64_t since_usec = before.tid ? before.read_at_usec : process->read_at_usec;
+    uint64_t elapsed_usec = since_usec ? thread->read_at_usec - since_usec : 0;
+    measure_cpu(&before, before.tid ? elapsed_usec : MH_MAX(age_usec(stat.start_ticks), elapsed_usec),
+                thread);
+    if (!has_wait && stat.state == 'R' && thread->used_cpus > 0)
+        thread->demand_cpus = MH_MAX(thread->used_cpus, (before.demand_cpus + 1) / 2);
+    read_mask(model, process, thread);
+    return true;
+}
+
+static void read_threads(struct pass *pass, struct mh_process *process, const struct mh_task_stat *leader,
+                         pid_t first_tid)
+{
     struct mh_pids tids = { 0 };
     if (leader->thread_count > 1)
-        mh_task_list_threads(sampler->root, process->pid, &tids);
+        mh_task_list_threads(pass->sampler->root, process->pid, &tids);
     else
         MH_PUSH(tids.list, process->pid);
+    if (mh_trouble()) {
+        MH_CLEAR(tids.list);
+        return;
+    }
     MH_SORT(tids.list, mh_compare_pids);
 
     __typeof__(process->threads) threads = { 0 };
     MH_EACH(tid, tids.list) {
-        struct mh_task_stat stat = *leader;
-        if ((*tid != process->pid && mh_task_read_stat(sampler->root, *tid, &stat) < 0) || is_dead(&stat))
-            continue;
         const struct mh_thread *known = MH_FIND(process->threads, tid, mh_compare_pids);
-        struct mh_thread before =
-            known && known->start_ticks == stat.start_ticks ? *known : (struct mh_thread){ 0 };
-        struct mh_thread thread = {
-            .tid = *tid,
-            .start_ticks = stat.start_ticks,
-            .vcpu = mh_qemu_vcpu_index(stat.name),
-            .node = mh_topology_node_of_cpu(&model->topology, stat.cpu),
-        };
-        thread.node_cycles = thread.node == before.node ? before.node_cycles + 1 : 1;
-        uint64_t lifetime_usec = MH_MAX(age_usec(stat.start_ticks), elapsed_usec);
-        measure_cpu(sampler->root, &stat, &before, before.tid ? elapsed_usec : lifetime_usec, &thread);
-        read_mask(model, process, &thread);
-        MH_PUSH(threads, thread);
+        struct mh_thread thread = { .tid = *tid };
+        bool is_read = *tid >= first_tid && !mh_trouble() && reaches(pass, process->pid, *tid);
+        bool is_alive = is_read && read_thread(pass->sampler, process, leader, known, &thread);
+        if (is_alive && !mh_trouble())
+            MH_PUSH(threads, thread);
+        else if (known && (!is_read || mh_trouble()))
+            MH_PUSH(threads, *known);
     }
-    process->has_demand = process->threads.count > 0;
+    process->has_demand |= process->threads.count > 0 && !first_tid;
     MH_CLEAR(process->threads);
+    MH_FIT(threads);
     process->threads = threads;
     MH_CLEAR(tids.list);
 }
@@ -106,60 +165,89 @@ static bool find_live_thread(const struct mh_root *root, struct mh_process *proc
     return !is_dead(stat);
 }
 
-static void read_process(struct mh_sampler *sampler, const struct mh_group *group, struct mh_process *process,
-                         const struct mh_task_stat *leader)
+static void read_process(struct pass *pass, struct mh_process *process, const struct mh_task_stat *leader,
+                         pid_t first_tid)
 {
+    struct mh_sampler *sampler = pass->sampler;
     struct mh_task_stat live = *leader;
     uint64_t now_usec = mh_now_usec();
     uint64_t elapsed_usec = process->read_at_usec ? now_usec - process->read_at_usec : 0;
     bool is_alive = find_live_thread(sampler->root, process, &live);
+    if (mh_trouble())
+        return;
     process->resident_bytes = is_alive ? live.resident_pages * sampler->model.page_bytes : 0;
+    process->virtual_bytes = live.virtual_bytes;
     process->parent = leader->parent;
     process->age_usec = age_usec(process->start_ticks);
     process->children_cpus =
         mh_share(mh_excess(leader->children_ticks, process->children_ticks) * mh_tick_usec(), elapsed_usec);
     process->children_ticks = leader->children_ticks;
-    process->read_at_usec = now_usec;
-    if (group->settings.place != MH_PLACE_OFF)
-        read_threads(sampler, process, leader, elapsed_usec);
-    else
+    if (pass->group->settings.place != MH_PLACE_OFF) {
+        read_threads(pass, process, leader, first_tid);
+    } else {
         MH_CLEAR(process->threads);
+        process->has_demand = false;
+    }
+    process->read_at_usec = now_usec;
+    /* A survey counts for many tasks. */
+    if (!pass->is_cut_short && !mh_trouble() && mh_memory_survey(sampler, pass->group, process))
+        pass->task_count = (pass->task_count / TASKS_A_CHECK + 2) * TASKS_A_CHECK - 1;
 }
 
-double mh_tasks_update(struct mh_sampler *sampler, struct mh_group *group, struct mh_sightings *sightings)
+/* Returns NULL for a process that has gone, or is not known yet. */
+static struct mh_process *visit(struct pass *pass, const struct mh_sighting *sighting,
+                                struct mh_task_cursor first)
 {
+    struct mh_process *process = mh_group_find_process(pass->group, sighting->pid);
+    pid_t first_tid = sighting->pid == first.pid ? first.tid : 0;
+    if (sighting->pid < first.pid || mh_trouble() || !reaches(pass, sighting->pid, first_tid))
+        return process;
+    struct mh_task_stat stat = { 0 };
+    if (mh_task_read_stat(pass->sampler->root, sighting->pid, &stat) < 0 || stat.is_kernel_thread)
+        return mh_trouble() ? process : NULL;
+    if (!process || process->start_ticks != stat.start_ticks) {
+        process = MH_NEW(struct mh_process, 1);
+        *process = (struct mh_process){
+            .pid = sighting->pid, .live_tid = sighting->pid, .start_ticks = stat.start_ticks, .set = -1
+        };
+    }
+    process->cgroup = sighting->cgroup;
+    read_process(pass, process, &stat, first_tid);
+    return process;
+}
+
+bool mh_tasks_update(struct mh_sampler *sampler, struct mh_group *group, struct mh_sightings *sightings,
+                     uint64_t cpu_deadline_usec)
+{
+    struct mh_tracker *tracker = group->tracker;
+    struct pass pass = { .sampler = sampler, .group = group, .cpu_deadline_usec = cpu_deadline_usec };
+    struct mh_task_cursor first = tracker->cursor;
+    tracker->cursor = (struct mh_task_cursor){ 0 };
     MH_SORT(sightings->list, mh_compare_pids);
     MH_EACH(process, group->processes)
         (*process)->cgroup = -1;
 
     __typeof__(group->processes) processes = { 0 };
-    double used_cpus = 0;
     pid_t own_pid = getpid();
     MH_EACH(sighting, sightings->list) {
-        struct mh_task_stat stat = { 0 };
-        if (sighting->pid == own_pid || (processes.count && (*MH_LAST(processes))->pid == sighting->pid) ||
-            mh_task_read_stat(sampler->root, sighting->pid, &stat) < 0 || stat.is_kernel_thread)
+        if (sighting->pid == own_pid ||
+            (sighting > sightings->list.items && sighting[-1].pid == sighting->pid))
             continue;
-        struct mh_process *process = mh_group_find_process(group, sighting->pid);
-        if (!process || process->start_ticks != stat.start_ticks) {
-            process = MH_NEW(struct mh_process, 1);
-            *process =
-                (struct mh_process){ .pid = sighting->pid, .start_ticks = stat.start_ticks, .set = -1 };
+        struct mh_process *process = visit(&pass, sighting, first);
+        if (process) {
+            process->cgroup = sighting->cgroup;
+            MH_PUSH(processes, process);
         }
-        process->cgroup = sighting->cgroup;
-        read_process(sampler, group, process, &stat);
-        MH_EACH(thread, process->threads)
-            used_cpus += thread->used_cpus;
-        MH_PUSH(processes, process);
     }
 
     MH_EACH(process, group->processes) {
         if ((*process)->cgroup >= 0)
             continue;
-        group->tracker->regions_are_stale |= (*process)->survey != NULL;
+        tracker->regions_are_stale |= (*process)->survey != NULL;
         mh_process_free(*process);
     }
     MH_CLEAR(group->processes);
+    MH_FIT(processes);
     group->processes = processes;
-    return used_cpus;
+    return !pass.is_cut_short && !mh_trouble();
 }

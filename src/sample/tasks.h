@@ -11,7 +11,10 @@ struct mh_sightings {
     MH_ARRAY(struct mh_sighting) list;
 };
 
-/* Returns the CPUs that the threads it read have used. The group's sets are void until they are rebuilt. */
-double mh_tasks_update(struct mh_sampler *sampler, struct mh_group *group, struct mh_sightings *sightings);
+/* Goes on with the pass over the sighted processes, their threads and their mappings, until about when the
+ * thread's CPU clock passes the deadline. What it does not reach, or has trouble with, stays as it was.
+ * Returns whether the pass is finished. The group's regions and sets are void until they are rebuilt. */
+bool mh_tasks_update(struct mh_sampler *sampler, struct mh_group *group, struct mh_sightings *sightings,
+                     uint64_t cpu_deadline_usec);
 
 void mh_process_free(struct mh_process *process);

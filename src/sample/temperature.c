@@ -3,6 +3,7 @@
 #include "memherd/kernel/page_idle.h"
 #include "memherd/kernel/pagemap.h"
 #include "memherd/kernel/pages.h"
+#include "pace.h"
 
 /* How many of a shared page's processes are asked for it in one pass. */
 #define VIEWS_A_PASS 4
@@ -10,8 +11,10 @@
 #define READ_AHEAD_PAGES 256
 /* A page that is used after this share of the cold age was nearly evicted. */
 #define NEAR_MISS_SHARE 0.7
+#define SAMPLES_A_STEP 64
 
 struct pagemap_cache {
+    bool reads_ahead;
     const struct mh_process *process;
     uint64_t first_page;
     size_t count;
@@ -65,13 +68,19 @@ static void describe_frame(const struct mh_sampler *sampler, const struct mh_gro
         !flags || (!(flags & MH_KPF(ZERO_PAGE)) && (flags & (MH_KPF(ANON) | MH_KPF(UPTODATE))));
 }
 
+static unsigned read_map_count(const struct mh_sampler *sampler, uint64_t frame)
+{
+    uint64_t count = mh_kpage_get(&sampler->kpage, MH_KPAGE_MAP_COUNT, frame);
+    return (unsigned)MH_MIN(count, MH_MOST_MAPPERS);
+}
+
 /* Returns whether a page that was in memory has been unmapped. */
 static bool locate(const struct mh_sampler *sampler, const struct mh_group *group, struct mh_sample *sample,
                    struct pagemap_cache *cache)
 {
     struct mh_tracker *tracker = group->tracker;
     struct mh_region *region = &tracker->regions.items[sample->region];
-    bool reads_ahead = region->view_count == 1 && (UINT64_C(8) << tracker->stride_bits) <= READ_AHEAD_PAGES;
+    bool reads_ahead = region->view_count == 1 && cache->reads_ahead;
     uint64_t entry = 0;
     for (size_t tries = MH_MIN(region->view_count, VIEWS_A_PASS); tries; tries--) {
         entry = read_entry(sampler, &region->views[sample->view], sample->at.page, reads_ahead, cache);
@@ -106,7 +115,7 @@ static bool locate(const struct mh_sampler *sampler, const struct mh_group *grou
     sample->is_duplicate = false;
     sample->map_count = 1;
     if (!(entry & MH_PAGEMAP_EXCLUSIVE))
-        sample->map_count = (uint32_t)mh_kpage_get(&sampler->kpage, MH_KPAGE_MAP_COUNT, frame);
+        sample->map_count = read_map_count(sampler, frame) & MH_MOST_MAPPERS;
     sample->is_movable = !region->has_policy && sample->map_count <= region->view_count;
     return false;
 }
@@ -126,11 +135,11 @@ static struct mh_process *process_of(const struct mh_tracker *tracker, const str
 /* After a fork, parent and child hold the same frames at the same addresses. KSM merges frames too, but
  * says nothing of who works with whom. */
 static void find_duplicates(const struct mh_sampler *sampler, struct mh_group *group,
-                            struct mh_sample **by_frame, size_t count)
+                            struct mh_sample **by_frame, size_t count, bool has_all)
 {
     const struct mh_tracker *tracker = group->tracker;
     MH_EACH(process, group->processes)
-        if ((*process)->survey)
+        if (has_all && (*process)->survey)
             (*process)->survey->fork_shared_pages = 0;
 
     for (size_t first = 0, end; first < count; first = end) {
@@ -142,7 +151,7 @@ static void find_duplicates(const struct mh_sampler *sampler, struct mh_group *g
             continue;
         original->is_movable =
             !tracker->regions.items[original->region].has_policy && original->map_count <= end - first;
-        for (size_t i = first + 1; i < end; i++) {
+        for (size_t i = first + 1; has_all && i < end; i++) {
             struct mh_survey *survey = process_of(tracker, by_frame[i])->survey;
             survey->fork_twin = process_of(tracker, original)->pid;
             survey->fork_shared_pages += UINT64_C(1) << tracker->stride_bits;
@@ -160,69 +169,133 @@ static void list_heads(struct mh_sample *const *samples, size_t count, uint64_t 
     }
 }
 
-static int read_use(const struct mh_sampler *sampler, struct mh_group *group, struct mh_sample **by_frame,
-                    size_t count, uint64_t trusted_usec)
+static void note_use(const struct mh_model *model, struct mh_group *group, struct mh_sample *sample,
+                     bool is_idle, enum mh_reading reading)
 {
-    MH_AUTO(mh_freep) struct mh_sample **chosen = MH_NEW(struct mh_sample *, count);
-    MH_AUTO(mh_freep) uint64_t *heads = MH_NEW(uint64_t, count);
-    MH_AUTO(mh_freep) bool *idle = MH_NEW(bool, count);
-    size_t chosen_count = 0;
-    for (size_t i = 0; i < count; i++)
-        if (by_frame[i]->is_marked)
-            chosen[chosen_count++] = by_frame[i];
-    list_heads(chosen, chosen_count, heads);
-    int r = mh_page_idle_read(sampler->idle_fd, heads, chosen_count, idle);
-    if (r < 0)
-        return r;
-    for (size_t i = 0; i < chosen_count; i++) {
-        if (!idle[i] && chosen[i]->unused_usec >= mh_scale(group->reclaim.cold_age_usec, NEAR_MISS_SHARE))
-            group->new_near_miss_bytes += sampler->model.page_bytes << group->tracker->stride_bits;
-        chosen[i]->unused_usec = idle[i] ? chosen[i]->unused_usec + trusted_usec : 0;
-        chosen[i]->was_used |= !idle[i];
-        chosen[i]->is_marked = idle[i];
+    const struct mh_tracker *tracker = group->tracker;
+    uint64_t cold_after_usec = group->settings.cold_after_usec;
+    uint64_t since_usec = sample->is_sentinel ? tracker->sampled_at_usec : tracker->all_sampled_at_usec;
+    uint64_t elapsed_usec = since_usec ? model->now_usec - since_usec : 0;
+    sample->is_marked = is_idle;
+    if (is_idle) {
+        /* Marking flushes no TLB, so one reading alone, however late, makes no page cold. */
+        if (tracker->blind_at_usec <= since_usec)
+            sample->unused_usec += sample->unused_usec >= cold_after_usec
+                                       ? elapsed_usec
+                                       : MH_MIN(elapsed_usec, cold_after_usec * 3 / 4);
+        return;
     }
 
-    chosen_count = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (by_frame[i]->is_marked)
-            continue;
-        chosen[chosen_count++] = by_frame[i];
-        by_frame[i]->is_marked = true;
-        by_frame[i]->marked_at_usec = sampler->model.now_usec;
-    }
-    list_heads(chosen, chosen_count, heads);
-    return mh_page_idle_mark(sampler->idle_fd, heads, chosen_count);
+    /* The sentinels have counted the near misses for the samples that were left out. */
+    bool was_left_out = since_usec < tracker->sampled_at_usec;
+    if (!was_left_out && sample->unused_usec >= mh_scale(group->reclaim.cold_age_usec, NEAR_MISS_SHARE))
+        group->new_near_miss_bytes += (model->page_bytes << tracker->stride_bits) *
+                                      (reading == MH_READ_SENTINELS ? tracker->sentinel_step : 1);
+    bool stays_cold = was_left_out && reading == MH_READ_AUDIT && sample->unused_usec >= cold_after_usec;
+    sample->unused_usec = stays_cold ? cold_after_usec : 0;
+    sample->was_used = true;
 }
 
-void mh_temperature_read(struct mh_sampler *sampler, struct mh_group *group)
+static int read_marks(struct mh_sampler *sampler, struct mh_group *group, struct mh_sample **samples,
+                      size_t count, enum mh_reading reading)
+{
+    struct mh_sample *chosen[SAMPLES_A_STEP];
+    uint64_t heads[SAMPLES_A_STEP];
+    bool idle[SAMPLES_A_STEP];
+    size_t chosen_count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (samples[i]->is_marked)
+            chosen[chosen_count++] = samples[i];
+    list_heads(chosen, chosen_count, heads);
+    int r = mh_page_idle_read(sampler->idle_fd, heads, chosen_count, idle);
+    for (size_t i = 0; r == 0 && i < chosen_count; i++)
+        note_use(&sampler->model, group, chosen[i], idle[i], reading);
+    return r;
+}
+
+static int set_marks(const struct mh_sampler *sampler, struct mh_sample **samples, size_t count)
+{
+    struct mh_sample *chosen[SAMPLES_A_STEP];
+    uint64_t heads[SAMPLES_A_STEP];
+    size_t chosen_count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!samples[i]->is_marked)
+            chosen[chosen_count++] = samples[i];
+    list_heads(chosen, chosen_count, heads);
+    int r = mh_page_idle_mark(sampler->idle_fd, heads, chosen_count);
+    for (size_t i = 0; r == 0 && i < chosen_count; i++) {
+        chosen[i]->is_marked = true;
+        chosen[i]->marked_at_usec = sampler->model.now_usec;
+    }
+    return r;
+}
+
+/* All are read before any is marked, as two samples can lie in one folio. */
+static int read_use(struct mh_sampler *sampler, struct mh_group *group, struct mh_sample **by_frame,
+                    size_t count, enum mh_reading reading)
+{
+    int r = 0;
+    for (size_t first = 0; r == 0 && first < count; first += SAMPLES_A_STEP) {
+        r = read_marks(sampler, group, by_frame + first, MH_MIN(count - first, SAMPLES_A_STEP), reading);
+        mh_pace(sampler);
+    }
+    for (size_t first = 0; r == 0 && first < count; first += SAMPLES_A_STEP) {
+        r = set_marks(sampler, by_frame + first, MH_MIN(count - first, SAMPLES_A_STEP));
+        mh_pace(sampler);
+    }
+    return r;
+}
+
+/* Returns how many of the samples are in memory. */
+static size_t locate_all(struct mh_sampler *sampler, const struct mh_group *group, bool has_all,
+                         struct mh_sample **found)
 {
     struct mh_tracker *tracker = group->tracker;
-    MH_AUTO(mh_freep) struct mh_sample **by_frame = MH_NEW(struct mh_sample *, tracker->samples.count);
     MH_AUTO(mh_freep) struct pagemap_cache *cache = MH_NEW(struct pagemap_cache, 1);
-    size_t count = 0;
-    size_t lost = 0;
+    cache->reads_ahead = has_all && (UINT64_C(8) << tracker->stride_bits) <= READ_AHEAD_PAGES;
     MH_EACH(region, tracker->regions)
-        region->is_locked = false;
+        region->is_locked &= !has_all;
+    size_t count = 0;
+    size_t tried = 0;
+    size_t lost = 0;
     MH_EACH(sample, tracker->samples) {
-        if (locate(sampler, group, sample, cache) && ++lost > 4 + tracker->samples.count / 32)
+        if (!has_all && !sample->is_sentinel)
+            continue;
+        struct mh_sample located = *sample;
+        bool is_lost = locate(sampler, group, &located, cache);
+        if (mh_trouble())
+            return 0;
+        *sample = located;
+        if (is_lost && ++lost > 4 + tracker->samples.count / 32)
             process_of(tracker, sample)->survey->is_doubted = true;
         if (sample->node >= 0 && sample->frame)
-            by_frame[count++] = sample;
+            found[count++] = sample;
+        if (++tried % SAMPLES_A_STEP == 0)
+            mh_pace(sampler);
     }
-    mh_sort(by_frame, count, sizeof(struct mh_sample *), compare_frames);
-    find_duplicates(sampler, group, by_frame, count);
+    return count;
+}
 
-    uint64_t now_usec = sampler->model.now_usec;
-    uint64_t elapsed_usec = tracker->sampled_at_usec ? now_usec - tracker->sampled_at_usec : 0;
-    /* Marking flushes no TLB, so one reading alone, however late, makes no page cold. */
-    uint64_t trusted_usec = MH_MIN(elapsed_usec, group->settings.cold_after_usec * 3 / 4);
-    if (tracker->blind_at_usec > tracker->sampled_at_usec)
-        trusted_usec = 0;
-    if (group->source == MH_SOURCE_IDLE)
-        group->watched_usec = read_use(sampler, group, by_frame, count, trusted_usec) == 0
-                                  ? group->watched_usec + elapsed_usec
-                                  : 0;
+void mh_temperature_read(struct mh_sampler *sampler, struct mh_group *group, enum mh_reading reading)
+{
+    struct mh_tracker *tracker = group->tracker;
+    bool has_all = reading != MH_READ_SENTINELS;
+    MH_AUTO(mh_freep) struct mh_sample **by_frame = MH_NEW(struct mh_sample *, tracker->samples.count);
+    size_t count = locate_all(sampler, group, has_all, by_frame);
+    if (mh_trouble())
+        return;
+    mh_sort(by_frame, count, sizeof(struct mh_sample *), compare_frames);
+    find_duplicates(sampler, group, by_frame, count, has_all);
+
+    if (group->source == MH_SOURCE_IDLE) {
+        bool is_read = read_use(sampler, group, by_frame, count, reading) == 0;
+        uint64_t elapsed_usec =
+            tracker->sampled_at_usec ? sampler->model.now_usec - tracker->sampled_at_usec : 0;
+        group->watched_usec = is_read || mh_trouble() ? group->watched_usec + elapsed_usec : 0;
+    }
     tracker->sampled_before_usec = tracker->sampled_at_usec;
-    tracker->sampled_at_usec = now_usec;
+    tracker->sampled_at_usec = sampler->model.now_usec;
+    if (has_all)
+        tracker->all_sampled_at_usec = tracker->sampled_at_usec;
     tracker->pass_count++;
 }

@@ -1,9 +1,16 @@
 #pragma once
 #include "tracker.h"
 
+enum mh_reading {
+    MH_READ_SENTINELS,
+    MH_READ_ALL,
+    MH_READ_AUDIT, /* all, though the sentinels show no change: a cold page that was used is not taken for hot
+                    */
+};
+
 /* Finds where each sampled page of the group is now and, where the idle bitmap is its source, whether
  * it has been used since the last time. */
-void mh_temperature_read(struct mh_sampler *sampler, struct mh_group *group);
+void mh_temperature_read(struct mh_sampler *sampler, struct mh_group *group, enum mh_reading reading);
 
 /* The index of the node that holds a page, or -1. */
 int mh_page_node(const struct mh_sampler *sampler, const struct mh_process *process, uint64_t page,

@@ -2,6 +2,7 @@
 #include "trace.h"
 #include "memherd/base/clock.h"
 #include "memherd/sample/look.h"
+#include "pace.h"
 
 #include <errno.h>
 
@@ -30,7 +31,7 @@ static int open_logs(struct mh_process *process, uint64_t period, size_t *log_co
     return 0;
 }
 
-int mh_look_for_owners(const struct mh_sampler *sampler, struct mh_set *set, uint64_t *stall_usec)
+int mh_look_for_owners(struct mh_sampler *sampler, struct mh_set *set, uint64_t *stall_usec)
 {
     uint64_t busy_count = 0;
     MH_EACH_THREAD(thread, set)
@@ -43,7 +44,10 @@ int mh_look_for_owners(const struct mh_sampler *sampler, struct mh_set *set, uin
     MH_EACH(slot, set->processes) {
         struct mh_process *process = *slot;
         struct mh_survey *survey = process->survey;
-        if (!mh_task_is_same(sampler->root, process->pid, process->start_ticks))
+        const struct mh_cgroup *cgroup = &sampler->model.cgroups.items[process->cgroup];
+        mh_pace(sampler);
+        if (!mh_cgroup_holds(sampler->root, sampler->fs, cgroup->path, cgroup->id, process->pid) ||
+            !mh_task_is_same(sampler->root, process->pid, process->start_ticks))
             continue;
         int r = open_logs(process, period, &log_count);
         if (r == 0 && survey->logs.count) {

@@ -17,6 +17,8 @@ void mh_tracker_free(struct mh_tracker *tracker)
     MH_CLEAR(tracker->cgroup_ids);
     free(tracker->charged_bytes);
     free(tracker->census);
+    free(tracker->steady.counts);
+    free(tracker->sentinels.counts);
     MH_CLEAR(tracker->views);
     MH_CLEAR(tracker->regions);
     MH_CLEAR(tracker->samples);
@@ -44,6 +46,7 @@ static void make_regions(struct mh_group *group)
             MH_EACH(area, (*process)->survey->areas)
                 MH_PUSH(tracker->views, (struct mh_view){ .process = *process, .area = area });
     MH_SORT(tracker->views, compare_views);
+    MH_FIT(tracker->views);
 
     MH_EACH(view, tracker->views) {
         const struct mh_area *area = view->area;
@@ -58,7 +61,9 @@ static void make_regions(struct mh_group *group)
         region->resident_pages =
             MH_MIN(region->resident_pages + area->resident_pages, region->end_page - region->first.page);
         region->has_policy |= area->has_policy;
+        region->is_unvetted |= area->is_unvetted;
     }
+    MH_FIT(tracker->regions);
 }
 
 /* Between half and all of `sample_count` fall on resident pages, and the stride only changes for a
@@ -109,6 +114,8 @@ static void choose_samples(struct mh_tracker *tracker)
                 old++;
             if (old < tracker->samples.count && !mh_compare_page_ids(&tracker->samples.items[old], &sample))
                 sample = tracker->samples.items[old];
+            else
+                tracker->unread_count++;
             sample.region = (uint32_t)(region - tracker->regions.items);
             sample.view %= (uint32_t)region->view_count;
             region->is_locked |= sample.is_locked;
@@ -116,6 +123,7 @@ static void choose_samples(struct mh_tracker *tracker)
         }
     }
     MH_CLEAR(tracker->samples);
+    MH_FIT(samples);
     tracker->samples = samples;
 }
 

@@ -17,8 +17,11 @@ struct mh_region {
     size_t view_count;
     bool is_anonymous;
     bool has_policy;
+    bool is_unvetted;
     bool is_locked;
 };
+
+#define MH_MOST_MAPPERS 0xfffffU
 
 struct mh_sample {
     struct mh_page_id at;
@@ -27,10 +30,11 @@ struct mh_sample {
     uint64_t marked_at_usec;
     uint32_t region;
     uint32_t view;
-    uint32_t map_count;
     uint16_t folio_pages;
     int16_t node; /* -1 while it is not in memory, or is no page of the process's own */
 
+    unsigned map_count : 20;
+    bool is_sentinel : 1; /* it is read even while the group is steady */
     bool was_used : 1;
     bool is_marked : 1;
     bool is_ordinary : 1;
@@ -42,10 +46,43 @@ struct mh_sample {
     bool is_movable : 1;   /* nothing outside the group seems to map it */
 };
 
+/* The few figures that tell whether a group may go on resting. They include all of its descendants. */
+struct mh_pulse {
+    uint64_t at_usec;
+    uint64_t cpu_usec;
+    uint64_t stall_usec;
+    /* These two stay as they were at the last reading. */
+    uint64_t charged_bytes;
+    double cpus;
+};
+
+/* How many samples there are of each warmth on each node. */
+struct mh_digest {
+    uint32_t *counts;
+    size_t sample_count;
+    size_t lukewarm_count; /* of pages that are used now and then, and so come and go */
+};
+
+/* How far a pass over a group's threads has got, which may take several turns. */
+struct mh_task_cursor {
+    pid_t pid; /* 0 between passes */
+    pid_t tid;
+};
+
 struct mh_tracker {
     uint64_t seed;
     MH_ARRAY(uint64_t) cgroup_ids; /* the group's, ascending */
     uint64_t *charged_bytes;       /* by node */
+    double cpus;                   /* used between the last two readings */
+    struct mh_pulse pulse;
+    double spent_usec; /* of CPU time on it, lately */
+    uint64_t spent_at_usec;
+    bool has_had_turn; /* in this cycle */
+    int trouble;       /* in its last */
+
+    struct mh_task_cursor cursor;
+    uint64_t pass_ticks; /* when the last pass began */
+    uint64_t seen_ticks; /* when the last that was finished began */
 
     bool regions_are_stale; /* they point to processes or surveys that are gone */
     MH_ARRAY(struct mh_view) views;
@@ -53,13 +90,23 @@ struct mh_tracker {
 
     unsigned stride_bits;               /* each sample stands for 2^this pages */
     MH_ARRAY(struct mh_sample) samples; /* by page */
+    size_t unread_count;                /* of samples that have been chosen since all were read */
+    uint64_t unread_bytes;              /* by which its processes have changed since then */
     uint64_t sampled_at_usec;
     uint64_t sampled_before_usec; /* the time before that */
+    uint64_t all_sampled_at_usec; /* the last time that more than the sentinels were */
+    uint64_t thorough_until_usec; /* until then they do not suffice */
+    unsigned sentinel_step;       /* one sample in this many is one */
+    struct mh_digest steady;      /* of all samples, at the last shift */
+    struct mh_digest sentinels;   /* at the last reading of all */
     unsigned pass_count;
     uint64_t blind_at_usec; /* idle flags set before then may hide a use */
 
     /* The lru_gen source's. */
     unsigned walk_count;
+    unsigned steady_walks; /* the last ones, which each found the same working set */
+    uint64_t steady_bytes;
+    uint64_t lukewarm_bytes; /* used between the last walk but two and the last but one, and not since */
     uint64_t first_aged_at_usec;
     uint64_t census_bytes;   /* what was resident at the last reading of the generations */
     struct mh_usage *census; /* by node, from that reading */

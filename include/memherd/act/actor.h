@@ -13,8 +13,7 @@ struct mh_actor {
     char *boot_id;
     struct mh_journal journal;
     struct mh_systemd systemd;
-    uint64_t claimed_ticks; /* when the last cycle began */
-    void *recent_lines;     /* dry runs and failures that need not be logged again yet */
+    void *recent_lines; /* dry runs and failures that need not be logged again yet */
     uint64_t lines_since_usec;
 };
 
@@ -29,14 +28,19 @@ int mh_actor_load_journal(struct mh_actor *actor, const char **cause);
 int mh_actor_undo_all(struct mh_actor *actor, size_t *count);
 
 /* Tells the model which masks and protection are memherd's own, and undoes those that belong to no managed
- * group any more. `started_ticks` is from before the model was sampled. */
-void mh_actor_claim(struct mh_actor *actor, struct mh_model *model, uint64_t started_ticks);
+ * group any more. */
+void mh_actor_claim(struct mh_actor *actor, struct mh_model *model);
 
 /* Switches kernel balancing off, or back. */
 void mh_actor_set_balancing(struct mh_actor *actor, bool disable);
 
 /* Carries out the plan's changes of affinity and protection. None is made unless it was recorded. */
-void mh_actor_apply_settings(struct mh_actor *actor, const struct mh_model *model, struct mh_plan *plan);
+void mh_actor_apply_settings(struct mh_actor *actor, struct mh_model *model, struct mh_plan *plan);
+
+/* Whether the process is still the same one, and still in its cgroup. It is asked just before each action on
+ * it. */
+bool mh_actor_may_touch(const struct mh_actor *actor, const struct mh_model *model,
+                        const struct mh_process *process);
 
 /* A parcel of pages that a thread of its own is moving. */
 struct mh_shipment;

@@ -2,6 +2,8 @@
 #pragma once
 #include "memherd/base/util.h"
 
+#include <stdio.h>
+
 struct json_object;
 
 /* A new, empty object. Release it with MH_AUTO(mh_json_freep). */
@@ -28,6 +30,11 @@ void mh_json_append_int(struct json_object *array, int64_t value);
 
 /* One line, with its newline. The caller frees it. */
 char *mh_json_format(struct json_object *json);
+/* The same without the newline. It belongs to the value. */
+const char *mh_json_spell(struct json_object *json);
+/* Writes an object that has members and leaves it open for more. An object takes about 1 kB in memory, so
+ * long arrays of them are written one by one. */
+void mh_json_put_start(FILE *out, struct json_object *object);
 /* NULL unless the whole text is one object. */
 struct json_object *mh_json_parse(const char *text);
 

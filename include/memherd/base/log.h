@@ -11,9 +11,10 @@ enum mh_log_level {
 };
 
 /* Call these before any thread starts. The first shows debug lines too. The second talks to systemd's
- * journal directly, if that is where stderr leads. */
+ * journal directly, if that is where stderr leads. The third keeps a fault from flooding the log. */
 void mh_log_verbose(void);
 void mh_log_prefer_journal(void);
+void mh_log_limit_warnings(void);
 
 void mh_log(enum mh_log_level level, const char *format, ...) MH_PRINTF(2);
 /* A verb, then key=value fields as mh_text_field writes them. The journal gets each as a field of its own. */

@@ -50,6 +50,9 @@ char *mh_format(const char *format, ...) MH_PRINTF(1) __attribute__((returns_non
      (void)((array).items[(array).count] = (__VA_ARGS__)), (void)(array).count++)
 #define MH_LAST(array) (&(array).items[(array).count - 1])
 #define MH_CLEAR(array) (mh_freep(&(array).items), (void)((array).count = (array).capacity = 0))
+/* Gives back the room for growth, of an array that is kept. */
+#define MH_FIT(array) \
+    ((array).items = mh_resize((array).items, (array).count, &(array).capacity, MH_ITEM_SIZE(array)))
 #define MH_SORT(array, compare) mh_sort((array).items, (array).count, MH_ITEM_SIZE(array), (compare))
 #define MH_FIND(array, key, compare) \
     ((__typeof__((array).items))mh_find((key), (array).items, (array).count, MH_ITEM_SIZE(array), (compare)))
@@ -59,6 +62,7 @@ char *mh_format(const char *format, ...) MH_PRINTF(1) __attribute__((returns_non
          (item) && (item) < (array).items + (array).count; (item)++)
 
 void *mh_grow(void *items, size_t count, size_t *capacity, size_t size) __attribute__((returns_nonnull));
+void *mh_resize(void *items, size_t count, size_t *capacity, size_t size);
 /* qsort and bsearch that accept a NULL, empty array. */
 void mh_sort(void *items, size_t count, size_t size, int (*compare)(const void *, const void *));
 void *mh_find(const void *key, void *items, size_t count, size_t size,
@@ -69,6 +73,11 @@ int mh_compare_u64(const void *a, const void *b);
 static inline uint64_t mh_excess(uint64_t a, uint64_t b)
 {
     return a > b ? a - b : 0;
+}
+
+static inline uint64_t mh_distance(uint64_t a, uint64_t b)
+{
+    return a > b ? a - b : b - a;
 }
 
 static inline uint64_t mh_scale(uint64_t value, double factor)

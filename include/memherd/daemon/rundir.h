@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #define MH_STATUS_FILE "status.json"
+#define MH_PID_FILE "daemon.pid"
 
 struct json_object;
 
@@ -16,6 +17,11 @@ int mh_rundir_open(void);
 /* Opens the folder and takes the daemon's lock, which lasts until *lock_fd is closed or the process
  * ends. -EBUSY if a daemon holds it. No other user can make this wait or fail. */
 int mh_rundir_lock(int *dir_fd, int *lock_fd);
+/* Writes the pid into that lock, if the folder was full before. The status counts only once it is there. */
+int mh_rundir_sign(int lock_fd);
+
+/* Wakes a daemon that sleeps, by touching its pid file, so that it sees what `enable` has stored. */
+void mh_rundir_nudge(void);
 
 /* Replaces a world-readable file in one step. */
 int mh_rundir_publish(int dir_fd, const char *name, const char *text);

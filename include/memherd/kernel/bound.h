@@ -8,7 +8,5 @@ struct mh_binding {
     uint64_t hugetlb_bytes;
 };
 
-/* Appends every process. Returns 0 or a negative errno. */
-int mh_bound_list_processes(const struct mh_root *root, struct mh_pids *pids);
 /* Returns 0 or a negative errno, -ESRCH for a process that is gone. */
 int mh_bound_read(const struct mh_root *root, pid_t pid, struct mh_binding *binding);

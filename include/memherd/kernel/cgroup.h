@@ -1,7 +1,7 @@
 /* The cgroup v2 tree. A cgroup's path is relative to the mount, with no leading slash; the root's is "".
  * Everything returns 0 or a negative errno, and -ESRCH for a cgroup that does not exist (any more). */
 #pragma once
-#include "memherd/kernel/file.h"
+#include "memherd/kernel/task.h"
 
 struct mh_cgroupfs {
     char *mount;
@@ -18,12 +18,16 @@ void mh_cgroupfs_close(struct mh_cgroupfs *fs);
 
 /* Calls `visit` for every cgroup below the root, parents first. `id` is the inode, which is never
  * reused. A negative result from `visit` ends the walk and is returned. */
+#define MH_WALK_LIST_ANYWAY 1 /* from `visit`: look for children, even if it had none a moment ago */
 typedef int (*mh_cgroup_visitor)(const char *path, uint64_t id, void *context);
 int mh_cgroupfs_walk(const struct mh_cgroupfs *fs, mh_cgroup_visitor visit, void *context);
 
 /* Returns a descriptor of the cgroup's directory. With an id other than 0, another cgroup that has
  * since taken the name gives -ESRCH. */
 int mh_cgroup_open(const struct mh_cgroupfs *fs, const char *path, uint64_t id);
+/* Whether the process is in that very cgroup at this moment. */
+bool mh_cgroup_holds(const struct mh_root *root, const struct mh_cgroupfs *fs, const char *path, uint64_t id,
+                     pid_t pid);
 
 /* The trusted.memherd attribute. Reading gives -ENODATA where it is unset, and the caller frees the
  * value. Writing NULL removes it. */

@@ -2,6 +2,9 @@
 #pragma once
 #include "memherd/base/idset.h"
 #include "memherd/base/util.h"
+#include "memherd/kernel/trouble.h"
+
+#include <dirent.h>
 
 /* The directory that holds proc/ and sys/: "/" or a captured tree. */
 struct mh_root {
@@ -17,6 +20,9 @@ int mh_read_text(int dir_fd, const char *path, char **text);
 int mh_read_u64(int dir_fd, const char *path, uint64_t *value);
 /* A file in list form, "0-3,8". */
 int mh_read_idset(int dir_fd, const char *path, struct mh_idset *set);
+/* Calls `visit` for each entry of a folder but "." and "..", until it returns a negative errno. */
+typedef int (*mh_entry_visitor)(int folder_fd, const struct dirent *entry, void *context);
+int mh_read_folder(int dir_fd, const char *path, mh_entry_visitor visit, void *context);
 /* One write() to a file that exists. */
 int mh_write_text(int dir_fd, const char *path, const char *format, ...) MH_PRINTF(3);
 

@@ -15,6 +15,7 @@ struct mh_mapping {
     uint64_t inode;
     char *name; /* "" for none */
     bool is_shared;
+    bool is_accessible;
     bool is_executable;
     bool is_hugetlb;
     bool has_policy; /* a memory policy other than the default, its own or the process's */
@@ -29,9 +30,12 @@ struct mh_maps {
 
 /* Both texts are cut up in place. A mapping that changed between the two has no resident memory. */
 void mh_maps_parse(char *maps_text, char *numa_maps_text, struct mh_maps *maps);
+/* The mappings alone, with nothing of their memory or policies. It walks no page. */
+int mh_maps_read_layout(const struct mh_root *root, pid_t pid, struct mh_maps *maps);
 /* Walks every page of the process under its mmap lock. Returns 0 or a negative errno. */
 int mh_maps_read(const struct mh_root *root, pid_t pid, struct mh_maps *maps);
-/* A thread can have a memory policy that its process's numa_maps does not show. This walks one mapping. */
+/* A thread can have a memory policy that its process's numa_maps does not show. This walks the first mapping.
+ */
 bool mh_maps_thread_has_policy(const struct mh_root *root, pid_t tid);
 /* At least this much of the memory that the process alone maps has its accessed bit set. It walks every page.
  */

@@ -18,6 +18,7 @@ struct mh_task_stat {
     uint64_t start_ticks;
     uint64_t cpu_ticks;
     uint64_t children_ticks; /* of those that it has waited for */
+    uint64_t virtual_bytes;
     uint64_t resident_pages;
 };
 
@@ -29,7 +30,8 @@ bool mh_task_is_same(const struct mh_root *root, pid_t tid, uint64_t start_ticks
 /* Time on a CPU and time waiting for one. Fails on a kernel without CONFIG_SCHED_INFO. */
 int mh_task_read_times(const struct mh_root *root, pid_t tid, uint64_t *run_usec, uint64_t *wait_usec);
 
-/* Appends the threads of a process. */
+/* These append every process, and the threads of one. */
+int mh_task_list_processes(const struct mh_root *root, struct mh_pids *pids);
 int mh_task_list_threads(const struct mh_root *root, pid_t pid, struct mh_pids *tids);
 
 /* Appends the processes that a thread has started, where the kernel has CONFIG_PROC_CHILDREN. */
@@ -44,6 +46,8 @@ int mh_task_read(const struct mh_root *root, pid_t pid, const char *name, char *
 int mh_task_read_arguments(const struct mh_root *root, pid_t pid, char **arguments, size_t *length);
 /* The ids of the nodes that its cpuset lets it take memory from. */
 int mh_task_read_mems(const struct mh_root *root, pid_t pid, struct mh_idset *node_ids);
+/* What a walk of all its pages has to go through; 0 if it is unknown. */
+uint64_t mh_task_page_table_bytes(const struct mh_root *root, pid_t pid);
 
 /* The process that a thread belongs to, or a negative errno. */
 pid_t mh_task_process_of(const struct mh_root *root, pid_t tid);

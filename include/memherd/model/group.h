@@ -90,6 +90,16 @@ struct mh_protect_state {
     uint64_t granted_bytes;
 };
 
+/* A group in which nothing happens is read ever less often. */
+struct mh_rest {
+    unsigned owed_readings;  /* in the next cycles, whatever the period */
+    uint64_t period_usec;    /* between readings; 0 for every cycle */
+    uint64_t watch_due_usec; /* when the watch on its pages needs the next reading; 0 for never */
+    uint64_t calm_since_usec;
+    uint64_t calm_bytes; /* its size and its demand then */
+    double calm_cpus;
+};
+
 struct mh_tracker;
 
 struct mh_group {
@@ -100,9 +110,14 @@ struct mh_group {
     struct mh_group_settings settings;
     uint64_t found_at_usec;
     bool is_paused; /* it is measured, and its settings stay as they are */
+    bool
+        is_stale; /* it has not been read through in this cycle, so nothing is done to its pages or threads */
+    struct mh_rest rest;
 
     MH_ARRAY(struct mh_process *) processes; /* by pid */
     MH_ARRAY(struct mh_set) sets;
+    uint64_t
+        known_ticks; /* every thread that was born before this had been seen by the reading before last */
 
     bool has_counters; /* the memory controller is on */
     bool has_stall;    /* PSI is on */
@@ -111,7 +126,7 @@ struct mh_group {
     uint64_t stall_usec;
     uint64_t cpu_usec;
     uint64_t read_at_usec;
-    /* Between the last two readings. */
+    /* Between the last two readings; all 0 in a cycle that did not read them. */
     uint64_t elapsed_usec;
     uint64_t new_refault_bytes;
     uint64_t new_file_refault_bytes;
@@ -142,6 +157,7 @@ struct mh_group {
     struct mh_bucket migrate_allowance;
     struct mh_bucket reclaim_allowance;
     uint64_t changed_at_usec; /* its mappings changed, or its pages were reclaimed */
+    uint64_t shifted_at_usec; /* that, or its hot memory grew, shrank or moved */
     uint64_t moved_bytes;
     uint64_t reclaimed_bytes;
 
@@ -149,6 +165,21 @@ struct mh_group {
 };
 
 struct mh_process *mh_group_find_process(const struct mh_group *group, pid_t pid);
+
+/* The first multiple of the period that is at least a quarter of it later. */
+static inline uint64_t mh_next_beat(uint64_t after_usec, uint64_t period_usec)
+{
+    return ((after_usec + period_usec / 4) / period_usec + 1) * period_usec;
+}
+
+/* Has it read twice: the first reading after a rest averages over all of that. */
+static inline void mh_group_stir(struct mh_group *group)
+{
+    group->rest.owed_readings = 2;
+}
+
+/* When it is to be read next. Groups with the same period are read together, which saves cycles. */
+uint64_t mh_group_due_usec(const struct mh_group *group);
 
 /* The mean of its sets' locality, weighted by their hot memory. NAN where that is unknown. */
 double mh_group_locality(const struct mh_group *group, const struct mh_topology *topology);

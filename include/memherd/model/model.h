@@ -9,6 +9,19 @@ struct mh_protection_value {
     bool is_contested;    /* another manager keeps writing it */
 };
 
+/* What src/sample last read of a cgroup's own settings, before those of its ancestors are applied. */
+struct mh_cgroup_reading {
+    int watch;        /* what stands for it in the kernel's news; 0 for nothing */
+    bool was_entered; /* by a process, perhaps */
+    int depth;        /* how much was read */
+    uint64_t at_usec; /* 0 once it has changed */
+    uint64_t usage_cycle;
+    const struct mh_idset *cpus; /* NULL where the controller is off */
+    const struct mh_idset *memory_node_ids;
+    uint64_t limit_bytes;
+    uint64_t swap_room_bytes;
+};
+
 struct mh_cgroup {
     uint64_t id;
     char *path;
@@ -30,6 +43,7 @@ struct mh_cgroup {
     uint64_t swap_room_bytes;
     struct mh_protection_value protection[MH_PROTECTIONS];
     uint64_t spare_bytes; /* what may still be reclaimed above the administrator's protection */
+    struct mh_cgroup_reading reading;
 };
 
 struct mh_node_state {
@@ -58,11 +72,15 @@ struct mh_model {
 
     MH_ARRAY(struct mh_cgroup) cgroups; /* every one, each before its descendants */
     MH_ARRAY(struct mh_group *) groups; /* by id */
-    void *masks;                        /* each distinct CPU or node mask of this cycle, once */
+    void *masks;                        /* each distinct CPU or node mask, once */
+    size_t mask_count;
+    size_t swept_mask_count;
 };
 
-/* A copy that lasts until the masks are forgotten. Equal sets give the same pointer. */
+/* A copy that lasts until the masks are swept or forgotten. Equal sets give the same pointer. */
 const struct mh_idset *mh_model_keep_mask(struct mh_model *model, const struct mh_idset *mask);
+/* Once there are many, drops those that no cgroup or thread has. */
+void mh_model_sweep_masks(struct mh_model *model);
 void mh_model_forget_masks(struct mh_model *model);
 
 /* How much can be reclaimed from a cgroup before it or an ancestor reaches the administrator's

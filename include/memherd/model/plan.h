@@ -86,6 +86,9 @@ struct mh_plan {
 /* Returns the plan's copy, which stays valid until the next is added. */
 struct mh_action *mh_plan_add(struct mh_plan *plan, const struct mh_action *action, const char *reason_format,
                               ...) MH_PRINTF(3);
+/* Keeps the actions for which `stays` is true, in their order. */
+void mh_plan_filter(struct mh_plan *plan, bool (*stays)(struct mh_action *action, void *context),
+                    void *context);
 void mh_plan_clear(struct mh_plan *plan);
 
 /* Pages that have been looked at closely, ready to be moved or evicted in one step. */

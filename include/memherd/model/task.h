@@ -20,6 +20,8 @@ struct mh_thread {
     int vcpu;             /* its index in a QEMU guest, or -1 */
     int node;             /* where it last ran */
     unsigned node_cycles; /* for how many readings in a row */
+    bool has_run;         /* between the last two */
+    uint64_t read_at_usec;
     uint64_t run_usec;
     uint64_t wait_usec;
     double used_cpus;
@@ -37,6 +39,7 @@ struct mh_process {
     pid_t live_tid; /* through which to reach its memory: the first thread may have exited */
     uint64_t start_ticks;
     uint64_t age_usec;
+    uint64_t virtual_bytes;
     uint64_t resident_bytes;
     int cgroup; /* an index into the model's cgroups */
     int set;    /* an index into its group's sets, or -1 */

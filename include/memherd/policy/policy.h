@@ -1,5 +1,5 @@
 /* The decisions. Pure: no I/O and no clock. The policy writes only to the plan and to its own memory in
- * the model: each set's placement, and each group's reclaim and protection state and what it holds back. */
+ * the model: each set's placement, and each group's reclaim, protection and rest and what it holds back. */
 #pragma once
 #include "memherd/model/plan.h"
 

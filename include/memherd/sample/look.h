@@ -12,6 +12,10 @@ struct mh_look {
     struct mh_page_id cursor;
 };
 
+/* Comes before any action that places a set. Returns false if the action must be given up, as the set has a
+ * memory policy that the plan did not know of, or cannot be read. */
+bool mh_look_for_policies(struct mh_sampler *sampler, struct mh_group *group, const struct mh_set *set);
+
 /* Each call goes on with the pass until the parcel holds about `bytes`, or for a bounded stretch. At the end
  * of the pass it sets the action's is_complete. */
 
@@ -29,4 +33,4 @@ void mh_look_for_mapped(struct mh_action *action, uint64_t page_bytes, struct mh
 
 /* Starts to log which memory the set's busy threads write to; the next cycle's sample has the result.
  * Returns 0 or a negative errno, and in *stall_usec the longest that a process was held up. */
-int mh_look_for_owners(const struct mh_sampler *sampler, struct mh_set *set, uint64_t *stall_usec);
+int mh_look_for_owners(struct mh_sampler *sampler, struct mh_set *set, uint64_t *stall_usec);

@@ -1,32 +1,61 @@
 /* Fills the model in from the kernel. The sampler owns the groups, processes and sets in it. */
 #pragma once
-#include "memherd/kernel/cgroup.h"
+#include "memherd/kernel/cgroup_watch.h"
 #include "memherd/kernel/kpage.h"
 #include "memherd/kernel/zones.h"
 #include "memherd/model/model.h"
 
 #define MH_MAX_GROUPS 10000
 
+/* Is called often while the sampler works. It may sleep, and returns for how long it has. */
+typedef uint64_t (*mh_pacer)(void *context);
+
+/* Each node's idle time at one moment. */
+struct mh_idle_clock {
+    uint64_t *ticks;
+    uint64_t at_usec;
+};
+
 struct mh_sampler {
     const struct mh_root *root;
     const struct mh_cgroupfs *fs; /* NULL when one process is inspected */
     struct mh_model model;
+    bool is_exact; /* every process's memory is counted, however long that holds it up */
+    mh_pacer pace; /* may be NULL */
+    void *pace_context;
 
     int idle_fd; /* or the negative errno of opening it */
     struct mh_kpage kpage;
     struct mh_zones zones;
+    bool knows_zones;
     int lru_gen_error; /* 0 if generations can be used */
     bool has_too_many_groups;
     bool lacks_numa_maps;
 
-    uint64_t *idle_ticks; /* by node */
+    struct mh_cgroup_watch watch; /* whoever wants groups to rest opens it */
+    bool is_watching;             /* every cgroup, so that what has no news need not be read */
+    uint64_t discovered_at_usec;  /* 0 once the tree has changed */
+    struct mh_cgroup root_cgroup;
+
+    uint64_t cycle;
+    unsigned owed_cycles;
+    struct mh_idle_clock cycle_clock;
+    struct mh_idle_clock glance_clock;
     uint64_t own_cpu_usec;
     double sample_cost_usec; /* of reading one sample; 0 until that is known */
-    size_t next_group;       /* whose turn it is when the budget is short */
 };
 
-void mh_sampler_open(struct mh_sampler *sampler, const struct mh_root *root, const struct mh_cgroupfs *fs);
+/* Returns 0, or the negative errno of trouble. It has to be closed either way. */
+int mh_sampler_open(struct mh_sampler *sampler, const struct mh_root *root, const struct mh_cgroupfs *fs);
 void mh_sampler_close(struct mh_sampler *sampler);
+
+/* Between cycles: takes the kernel's news of the cgroups, and a few figures of the host and of the groups
+ * that rest. Returns whether a cycle is called for. */
+bool mh_sample_glance(struct mh_sampler *sampler);
+/* When the next glance is due, unless the watch has news sooner. */
+uint64_t mh_sample_glance_due_usec(const struct mh_sampler *sampler);
+/* Has everything read again, as the configuration has changed. */
+void mh_sample_stir_all(struct mh_sampler *sampler);
 
 /* Starts a cycle: the clock, the topology, and how full and how busy each node is. Returns 0, or a
  * negative errno and in *error a message, which the caller frees. */
@@ -48,15 +77,16 @@ struct mh_choice {
 };
 typedef struct mh_choice (*mh_chooser)(const char *path, bool below_opt_out, void *context);
 
-/* Finds the cgroups, the groups and their processes, and reads their counters and threads. Returns 0 or
- * a negative errno; after a failure the model holds no group. */
-int mh_sample_groups(struct mh_sampler *sampler, mh_chooser choose, void *context);
-/* Instead of that: one group that holds just this process. -ESRCH if there is none. */
-int mh_sample_lone_process(struct mh_sampler *sampler, pid_t pid, const struct mh_group_settings *settings);
+/* Brings the cgroups, their settings and the list of groups up to date. Returns 0 or a negative errno, after
+ * which nothing must be done in this cycle. */
+int mh_sample_cgroups(struct mh_sampler *sampler, mh_chooser choose, void *context);
 
-/* Reads where the groups' memory is and what has been used, in turns, until the thread's CPU clock passes
- * `cpu_deadline_usec`. Returns whether every group that was due had its turn. */
-bool mh_sample_memory(struct mh_sampler *sampler, uint64_t cpu_deadline_usec);
+/* Reads the counters, threads and memory of the groups that are due, and marks the rest as stale. They share
+ * the time until the thread's CPU clock passes `cpu_deadline_usec`. Returns whether that was enough. */
+bool mh_sample_groups(struct mh_sampler *sampler, uint64_t cpu_deadline_usec);
+
+/* Instead of those two: one group that holds just this process. -ESRCH if there is none. */
+int mh_sample_lone_process(struct mh_sampler *sampler, pid_t pid, const struct mh_group_settings *settings);
 
 /* Adds up, by node, what the group's processes map, from the last reading of their mappings. */
 void mh_sample_mapped_bytes(const struct mh_group *group, const struct mh_topology *topology,

@@ -1,0 +1,66 @@
+/* cpu_budget. What can be saved up and what can be overdrawn come to under six seconds of it, so that it
+ * holds to a fifth over any thirty. */
+#include "herd.h"
+#include "memherd/base/clock.h"
+
+#define SAVED_SECONDS 4.0
+#define OVERDRAFT_SECONDS 0.5
+/* The sample's share, when the closer look wants the rest. */
+#define SAMPLE_SHARE 0.6
+#define LIMITED_INTERVALS 4
+
+static double usec_a_second(const struct mh_herd *herd)
+{
+    return mh_config_daemon(herd->config)->cpu_budget_pct / 100 * (double)MH_SEC;
+}
+
+void mh_budget_forgive(struct mh_herd *herd)
+{
+    herd->budget.booked_usec = mh_cpu_usec();
+}
+
+void mh_budget_charge(struct mh_herd *herd)
+{
+    struct mh_budget *budget = &herd->budget;
+    uint64_t cpu_usec = mh_cpu_usec();
+    mh_bucket_fill(&budget->allowance, mh_now_usec(), usec_a_second(herd),
+                   SAVED_SECONDS * usec_a_second(herd));
+    budget->allowance.level -= (double)(cpu_usec - budget->booked_usec);
+    budget->booked_usec = cpu_usec;
+}
+
+uint64_t mh_budget_ready_usec(const struct mh_herd *herd, double cpu_usec)
+{
+    const struct mh_bucket *allowance = &herd->budget.allowance;
+    return allowance->filled_at_usec + mh_scale(MH_SEC, (cpu_usec - allowance->level) / usec_a_second(herd));
+}
+
+uint64_t mh_budget_for_sampling(const struct mh_herd *herd)
+{
+    double earned_usec =
+        usec_a_second(herd) * mh_share(mh_config_daemon(herd->config)->interval_usec, MH_SEC);
+    return mh_scale(1, herd->budget.look_went_short ? SAMPLE_SHARE * earned_usec
+                                                    : MH_MAX(herd->budget.allowance.level, earned_usec));
+}
+
+double mh_budget_for_looking(uint64_t sampling_usec)
+{
+    return (double)sampling_usec * (1 - SAMPLE_SHARE) / SAMPLE_SHARE;
+}
+
+void mh_budget_note_limit(struct mh_herd *herd)
+{
+    herd->budget.limited_until_usec =
+        mh_budget_ready_usec(herd, 0) + LIMITED_INTERVALS * mh_config_daemon(herd->config)->interval_usec;
+}
+
+uint64_t mh_budget_pace(void *context)
+{
+    struct mh_herd *herd = context;
+    mh_budget_charge(herd);
+    if (herd->budget.allowance.level >= -OVERDRAFT_SECONDS * usec_a_second(herd))
+        return 0;
+    mh_budget_note_limit(herd);
+    mh_herd_sleep(herd, mh_budget_ready_usec(herd, 0));
+    return mh_now_usec() - herd->budget.allowance.filled_at_usec;
+}

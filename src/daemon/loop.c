@@ -1,0 +1,116 @@
+/* The worker's loop. At most once in an interval it takes a glance, and runs a cycle if that calls for one.
+ */
+#include "herd.h"
+#include "memherd/base/clock.h"
+#include "memherd/base/log.h"
+#include "memherd/base/text.h"
+
+#include <malloc.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#define RETRY_CHOICES_USEC (60 * MH_SEC)
+/* The status is never older than this, or than an interval, so that a stuck daemon shows. */
+#define HEARTBEAT_USEC (60 * MH_SEC)
+#define TRIM_USEC (10 * MH_SEC)
+
+static void reload_if_asked(struct mh_herd *herd)
+{
+    bool may_retry =
+        !herd->reload_failed_at_usec || mh_now_usec() - herd->reload_failed_at_usec >= RETRY_CHOICES_USEC;
+    if (!atomic_exchange(&herd->must_reload, false) &&
+        !(may_retry && mh_config_choices_changed(herd->config)))
+        return;
+
+    struct mh_config *fresh = NULL;
+    MH_AUTO(mh_freep) char *error = NULL;
+    mh_freep(&herd->reload_error);
+    if (mh_config_load(herd->config_path, &fresh, &error) < 0) {
+        herd->reload_error = mh_format("%s; keeping the old settings", error);
+        mh_log_error("%s", herd->reload_error);
+        herd->reload_failed_at_usec = mh_now_usec();
+        return;
+    }
+    mh_config_free(herd->config);
+    herd->config = fresh;
+    herd->reload_failed_at_usec = 0;
+    MH_AUTO(mh_freep) char *path = mh_text_field(mh_config_path(fresh));
+    mh_log_event(MH_LOG_INFO, "reload config=%s", path);
+    mh_sample_stir_all(&herd->sampler);
+}
+
+/* Returns whether `fd`, which may be negative, has become readable. */
+static bool await(const struct mh_herd *herd, uint64_t until_usec, int fd)
+{
+    uint64_t usec = mh_excess(until_usec, mh_now_usec());
+    if (!usec || mh_herd_is_wanted(herd))
+        return false;
+    struct pollfd fds[] = { { .fd = herd->wake_fd, .events = POLLIN }, { .fd = fd, .events = POLLIN } };
+    struct timespec timeout = { .tv_sec = (time_t)(usec / MH_SEC), .tv_nsec = (long)(usec % MH_SEC * 1000) };
+    eventfd_t count;
+    if (ppoll(fds, MH_COUNT(fds), &timeout, NULL) > 0 && fds[0].revents)
+        eventfd_read(herd->wake_fd, &count);
+    return fds[1].revents;
+}
+
+void mh_herd_sleep(const struct mh_herd *herd, uint64_t until_usec)
+{
+    await(herd, until_usec, -1);
+}
+
+struct clock {
+    uint64_t glanced_at_usec; /* 0 before the first */
+    uint64_t cycled_at_usec;
+    uint64_t trimmed_at_usec;
+    bool owes_cycle;
+};
+
+/* Returns false if a flag has cut the wait short. */
+static bool await_glance(struct mh_herd *herd, const struct clock *clock)
+{
+    uint64_t soonest_usec =
+        clock->glanced_at_usec ? clock->glanced_at_usec + mh_config_daemon(herd->config)->interval_usec : 0;
+    uint64_t due_usec = clock->owes_cycle ? 0
+                                          : MH_MIN(mh_sample_glance_due_usec(&herd->sampler),
+                                                   clock->cycled_at_usec + HEARTBEAT_USEC);
+    mh_budget_charge(herd);
+    soonest_usec = MH_MAX(soonest_usec, mh_budget_ready_usec(herd, 0));
+    if (due_usec > soonest_usec && !await(herd, due_usec, herd->sampler.watch.fd) && mh_now_usec() < due_usec)
+        return false;
+    mh_herd_sleep(herd, soonest_usec);
+    return !mh_herd_is_wanted(herd) && mh_now_usec() >= soonest_usec;
+}
+
+static void take_glance(struct mh_herd *herd, struct clock *clock)
+{
+    clock->glanced_at_usec = mh_now_usec();
+    bool is_called_for = mh_sample_glance(&herd->sampler);
+    if (!is_called_for && !clock->owes_cycle &&
+        clock->glanced_at_usec < clock->cycled_at_usec + HEARTBEAT_USEC)
+        return;
+    reload_if_asked(herd);
+    clock->cycled_at_usec = clock->glanced_at_usec;
+    clock->owes_cycle = mh_herd_cycle(herd);
+    if (clock->cycled_at_usec >= clock->trimmed_at_usec + TRIM_USEC) {
+        malloc_trim(0);
+        clock->trimmed_at_usec = clock->cycled_at_usec;
+    }
+}
+
+void mh_herd_work(struct mh_herd *herd)
+{
+    struct clock clock = { .owes_cycle = true };
+    while (!herd->must_stop) {
+        bool must_look = atomic_exchange(&herd->must_look, false);
+        if (must_look || herd->must_reload) {
+            reload_if_asked(herd);
+            clock.owes_cycle = true;
+        }
+        if (must_look && clock.glanced_at_usec) {
+            mh_herd_read_pauses(herd);
+            mh_herd_publish(herd);
+        }
+        if (await_glance(herd, &clock))
+            take_glance(herd, &clock);
+    }
+}

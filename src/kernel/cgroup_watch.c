@@ -1,0 +1,99 @@
+#include "memherd/kernel/cgroup_watch.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#define EVENTS (IN_CREATE | IN_DELETE | IN_ATTRIB | IN_MODIFY | IN_ONLYDIR)
+/* A host that never falls silent must not keep the reader here. */
+#define MOST_READS 256
+
+void mh_cgroup_watch_open(const struct mh_root *root, const struct mh_cgroupfs *fs,
+                          struct mh_cgroup_watch *watch)
+{
+    uint64_t limit = 0;
+    mh_read_u64(root->fd, "proc/sys/fs/inotify/max_user_watches", &limit);
+    *watch = (struct mh_cgroup_watch){ .fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC), .room = limit / 4 };
+    watch->root = mh_cgroup_watch_add(watch, fs, "");
+    if (watch->root < 0)
+        mh_close_fd(&watch->fd);
+}
+
+int mh_cgroup_watch_add(struct mh_cgroup_watch *watch, const struct mh_cgroupfs *fs, const char *path)
+{
+    if (watch->fd < 0 || !watch->room)
+        return -ENOSPC;
+    MH_AUTO(mh_freep) char *full_path = mh_format("%s/%s", fs->mount, path);
+    int number = inotify_add_watch(watch->fd, full_path, EVENTS);
+    if (number < 0)
+        return -errno;
+    watch->room--;
+    return number;
+}
+
+void mh_cgroup_watch_remove(struct mh_cgroup_watch *watch, int number)
+{
+    if (number <= 0)
+        return;
+    inotify_rm_watch(watch->fd, number);
+    watch->room++;
+}
+
+static bool is_among(const char *name, const char *const *names, size_t count)
+{
+    while (count && strcmp(name, names[count - 1]) != 0)
+        count--;
+    return count;
+}
+
+static void note(const struct inotify_event *event, struct mh_cgroup_news *news)
+{
+    static const char *const members[] = { "cgroup.procs", "cgroup.threads", "cgroup.events" };
+    static const char *const values[] = { "memory.min",  "memory.low",      "memory.max",
+                                          "memory.high", "memory.swap.max", "memory.swap.high" };
+    news->is_incomplete |= (event->mask & (IN_Q_OVERFLOW | IN_UNMOUNT)) != 0;
+    news->tree_changed |= (event->mask & IN_ISDIR) != 0;
+    if (!(event->mask & IN_MODIFY) || !event->len)
+        return;
+    if (is_among(event->name, members, MH_COUNT(members)))
+        MH_PUSH(news->entered.list, event->wd);
+    else if (is_among(event->name, values, MH_COUNT(values)))
+        MH_PUSH(news->written.list, event->wd);
+    else if (!strncmp(event->name, "cpuset.", strlen("cpuset.")) ||
+             !strcmp(event->name, "cgroup.subtree_control"))
+        news->bounds_changed = true;
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+    return MH_ORDER(*(const int *)a, *(const int *)b);
+}
+
+void mh_cgroup_watch_read(const struct mh_cgroup_watch *watch, struct mh_cgroup_news *news)
+{
+    _Alignas(struct inotify_event) char buffer[8192];
+    ssize_t got = 1;
+    for (int reads = 0; reads < MOST_READS && got > 0; reads++) {
+        got = read(watch->fd, buffer, sizeof(buffer));
+        news->is_incomplete |= got < 0 && errno != EAGAIN;
+        for (const char *at = buffer; at < buffer + MH_MAX(got, 0);) {
+            const struct inotify_event *event = (const void *)at;
+            note(event, news);
+            at += sizeof(*event) + event->len;
+        }
+    }
+    MH_SORT(news->written.list, compare_numbers);
+    MH_SORT(news->entered.list, compare_numbers);
+}
+
+bool mh_watch_numbers_have(const struct mh_watch_numbers *numbers, int number)
+{
+    return MH_FIND(numbers->list, &number, compare_numbers);
+}
+
+void mh_cgroup_news_clear(struct mh_cgroup_news *news)
+{
+    MH_CLEAR(news->written.list);
+    MH_CLEAR(news->entered.list);
+}

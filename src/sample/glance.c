@@ -1,0 +1,175 @@
+/* Finds out, at little cost, whether anything has happened since the last cycle. */
+#include "arrivals.h"
+#include "load.h"
+#include "memherd/base/clock.h"
+#include "memherd/kernel/memcg.h"
+#include "memherd/kernel/meminfo.h"
+#include "pace.h"
+#include "tracker.h"
+
+#include <math.h>
+
+#define PULSES_A_PERIOD 4
+/* Less than these is noise. */
+#define GROUP_BYTES_SHARE 0.02
+#define GROUP_CPUS_SHARE 0.25
+#define GROUP_CPUS 0.2
+#define HOST_BYTES_SHARE 0.01
+#define NODE_CPUS_SHARE 0.1
+#define NODE_CPUS 0.4
+/* A host with less than this available is looked at every interval, as protection may have to give way. */
+#define TIGHT_SHARE 0.25
+
+static void doubt_settings(struct mh_model *model)
+{
+    MH_EACH(cgroup, model->cgroups)
+        cgroup->reading.at_usec = 0;
+}
+
+void mh_sample_stir_all(struct mh_sampler *sampler)
+{
+    sampler->discovered_at_usec = 0;
+    doubt_settings(&sampler->model);
+    MH_EACH_GROUP(group, &sampler->model)
+        mh_group_stir(group);
+}
+
+/* Returns whether there is any that a cycle must follow up. */
+static bool take_news(struct mh_sampler *sampler)
+{
+    struct mh_model *model = &sampler->model;
+    MH_AUTO(mh_cgroup_news_clear) struct mh_cgroup_news news = { 0 };
+    mh_cgroup_watch_read(&sampler->watch, &news);
+    if (news.entered.list.count) {
+        MH_EACH(cgroup, model->cgroups)
+            cgroup->reading.was_entered = mh_watch_numbers_have(&news.entered, cgroup->reading.watch);
+        mh_arrivals_follow(sampler, mh_watch_numbers_have(&news.entered, sampler->watch.root));
+    }
+    if (news.is_incomplete)
+        mh_sample_stir_all(sampler);
+    if (news.tree_changed)
+        sampler->discovered_at_usec = 0;
+    if (news.bounds_changed)
+        doubt_settings(model);
+
+    bool has_news = !sampler->discovered_at_usec || (news.bounds_changed && model->groups.count);
+    MH_EACH(cgroup, model->cgroups)
+        if (cgroup->reading.depth && mh_watch_numbers_have(&news.written, cgroup->reading.watch)) {
+            cgroup->reading.at_usec = 0;
+            has_news = true;
+        }
+    return has_news;
+}
+
+static bool memory_has_changed(const struct mh_sampler *sampler)
+{
+    const struct mh_host_memory *before = &sampler->model.memory;
+    struct mh_host_memory now = { 0 };
+    mh_meminfo_read_host(sampler->root, &now);
+    uint64_t noise_bytes = mh_scale(before->total_bytes, HOST_BYTES_SHARE);
+    return mh_distance(now.available_bytes, before->available_bytes) > noise_bytes ||
+           mh_distance(now.swap_free_bytes, before->swap_free_bytes) > noise_bytes ||
+           now.swap_total_bytes != before->swap_total_bytes;
+}
+
+static bool load_has_shifted(struct mh_sampler *sampler)
+{
+    const struct mh_model *model = &sampler->model;
+    MH_AUTO(mh_freep) double *idle_cpus = MH_NEW(double, (size_t)model->topology.count);
+    if (!mh_load_read(sampler, &sampler->glance_clock, idle_cpus))
+        return false;
+    for (int node = 0; node < model->topology.count; node++)
+        if (fabs(idle_cpus[node] - model->nodes[node].idle_cpus) >
+            MH_MAX(NODE_CPUS_SHARE * model->nodes[node].cpu_count, NODE_CPUS))
+            return true;
+    return false;
+}
+
+/* A busy set that nothing keeps on its nodes may be what has shifted. */
+static bool can_stray(const struct mh_group *group)
+{
+    MH_EACH(set, group->sets)
+        if (set->placement.role != MH_ROLE_NONE && !set->placement.is_confined &&
+            set->placement.demand_cpus >= GROUP_CPUS)
+            return true;
+    return false;
+}
+
+static uint64_t pulse_due_usec(const struct mh_group *group)
+{
+    return mh_next_beat(group->tracker->pulse.at_usec, group->rest.period_usec / PULSES_A_PERIOD);
+}
+
+static bool pulse_has_changed(const struct mh_sampler *sampler, const struct mh_group *group,
+                              uint64_t now_usec)
+{
+    const struct mh_group_settings *settings = &group->settings;
+    struct mh_pulse *last = &group->tracker->pulse;
+    struct mh_pulse pulse = *last;
+    MH_AUTO(mh_close_fd) int fd = mh_cgroup_open(sampler->fs, group->path, 0);
+    if (group->has_counters)
+        mh_memcg_read_usage(fd, &pulse.charged_bytes);
+    if (settings->place != MH_PLACE_OFF)
+        mh_memcg_read_cpu(fd, &pulse.cpu_usec);
+    if (group->has_stall && (settings->reclaim != MH_RECLAIM_OFF || settings->protect != MH_PROTECT_OFF))
+        mh_memcg_read_stall(fd, &pulse.stall_usec);
+
+    uint64_t elapsed_usec = mh_excess(now_usec, last->at_usec);
+    double cpus = settings->place == MH_PLACE_OFF
+                      ? last->cpus
+                      : mh_share(mh_excess(pulse.cpu_usec, last->cpu_usec), elapsed_usec);
+    bool has_changed = mh_distance(pulse.charged_bytes, last->charged_bytes) >
+                           MH_MAX(mh_scale(last->charged_bytes, GROUP_BYTES_SHARE), MH_MIB) ||
+                       fabs(cpus - last->cpus) > MH_MAX(GROUP_CPUS_SHARE * last->cpus, GROUP_CPUS) ||
+                       mh_excess(pulse.stall_usec, last->stall_usec) >
+                           mh_scale(elapsed_usec, settings->max_pressure_pct / 100);
+    if (!has_changed)
+        *last =
+            (struct mh_pulse){ now_usec, pulse.cpu_usec, pulse.stall_usec, last->charged_bytes, last->cpus };
+    return has_changed;
+}
+
+bool mh_sample_glance(struct mh_sampler *sampler)
+{
+    struct mh_model *model = &sampler->model;
+    mh_trouble_take();
+    bool is_called_for = take_news(sampler) || !sampler->is_watching;
+    bool any_rests = false;
+    bool any_is_placed = false;
+    MH_EACH_GROUP(group, model) {
+        any_rests |= group->rest.period_usec > 0;
+        any_is_placed |= group->settings.place != MH_PLACE_OFF;
+    }
+    /* The first cycle after a rest averages the load over all of that. */
+    bool has_shifted = any_rests && any_is_placed && load_has_shifted(sampler);
+    sampler->owed_cycles = has_shifted ? 2 : sampler->owed_cycles - (sampler->owed_cycles > 0);
+
+    uint64_t now_usec = mh_now_usec();
+    MH_EACH_GROUP(group, model) {
+        bool rests = mh_group_due_usec(group) > now_usec;
+        if (rests && now_usec >= pulse_due_usec(group)) {
+            if (pulse_has_changed(sampler, group, mh_now_usec()))
+                mh_group_stir(group);
+            mh_pace(sampler);
+        }
+        if (rests && has_shifted && can_stray(group))
+            mh_group_stir(group);
+        is_called_for |= mh_group_due_usec(group) <= now_usec;
+    }
+    return is_called_for || sampler->owed_cycles || (any_rests && memory_has_changed(sampler)) ||
+           mh_trouble_take();
+}
+
+uint64_t mh_sample_glance_due_usec(const struct mh_sampler *sampler)
+{
+    const struct mh_model *model = &sampler->model;
+    bool is_tight = model->memory.available_bytes < mh_scale(model->memory.total_bytes, TIGHT_SHARE);
+    uint64_t due_usec =
+        sampler->is_watching && sampler->discovered_at_usec && !sampler->owed_cycles ? UINT64_MAX : 0;
+    MH_EACH_GROUP(group, model) {
+        if (is_tight || !mh_group_due_usec(group))
+            return 0;
+        due_usec = MH_MIN(due_usec, MH_MIN(mh_group_due_usec(group), pulse_due_usec(group)));
+    }
+    return due_usec;
+}

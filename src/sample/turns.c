@@ -1,0 +1,147 @@
+/* Shares the time for reading among the groups that are due. */
+#include "counters.h"
+#include "discovery.h"
+#include "generations.h"
+#include "memherd/base/clock.h"
+#include "memherd/base/log.h"
+#include "memory.h"
+#include "pace.h"
+
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+/* What a group has cost is forgotten over about this long. */
+#define MEMORY_USEC (30 * MH_SEC)
+
+static void choose_source(const struct mh_sampler *sampler, struct mh_group *group)
+{
+    enum mh_cold_source source =
+        mh_sample_choose_source(sampler, group->settings.cold_source, &group->source_lack);
+    /* One source's watch is no evidence for another, and spoils the idle flags. */
+    if (group->read_at_usec && source != group->source) {
+        struct mh_tracker *tracker = group->tracker;
+        group->watched_usec = group->aged_at_usec = tracker->sampled_at_usec = tracker->all_sampled_at_usec =
+            0;
+        tracker->walk_count = 0;
+        group->reclaim.probe = (struct mh_probe_state){ 0 };
+        group->changed_at_usec = group->shifted_at_usec = tracker->blind_at_usec = sampler->model.now_usec;
+    }
+    group->source = source;
+}
+
+static void read_tasks_and_memory(struct mh_sampler *sampler, struct mh_group *group,
+                                  struct mh_sightings *sightings, uint64_t cpu_deadline_usec)
+{
+    struct mh_tracker *tracker = group->tracker;
+    tracker->has_had_turn = true;
+    bool is_through = mh_tasks_update(sampler, group, sightings, cpu_deadline_usec);
+    mh_memory_read(sampler, group, is_through);
+    if (!is_through || mh_trouble())
+        return;
+
+    group->is_stale = false;
+    group->rest.owed_readings -= group->rest.owed_readings > 0;
+    group->known_ticks = tracker->seen_ticks;
+    tracker->seen_ticks = tracker->pass_ticks;
+    double seen_cpus = 0;
+    MH_EACH(process, group->processes)
+        MH_EACH(thread, (*process)->threads)
+            seen_cpus += thread->used_cpus;
+    group->unseen_cpus = MH_MAX(tracker->cpus - seen_cpus, 0);
+}
+
+/* Returns whether it had enough time. */
+static bool take_turn(struct mh_sampler *sampler, struct mh_group *group, uint64_t cpu_deadline_usec)
+{
+    struct mh_tracker *tracker = group->tracker;
+    uint64_t started_usec = mh_cpu_usec();
+    if (!tracker->cursor.pid)
+        tracker->pass_ticks = mh_boot_ticks();
+    choose_source(sampler, group);
+    struct mh_sightings sightings = { 0 };
+    if (mh_counters_read_group(sampler, group, &sightings))
+        read_tasks_and_memory(sampler, group, &sightings, cpu_deadline_usec);
+    MH_CLEAR(sightings.list);
+    tracker->spent_usec += (double)(mh_cpu_usec() - started_usec);
+
+    int trouble = mh_trouble_take();
+    if (trouble && trouble != tracker->trouble)
+        mh_log_warn("cannot read cgroup %s: %s; leaving it as it is until that passes", group->path,
+                    strerror(-trouble));
+    tracker->trouble = trouble;
+    if (group->is_stale)
+        group->rest.owed_readings = MH_MAX(group->rest.owed_readings, 1);
+    return !tracker->cursor.pid;
+}
+
+static void begin_cycle(const struct mh_model *model, struct mh_group *group)
+{
+    struct mh_tracker *tracker = group->tracker;
+    group->is_stale = true;
+    group->elapsed_usec = group->new_refault_bytes = group->new_file_refault_bytes = 0;
+    group->new_stall_usec = group->new_near_miss_bytes = 0;
+    MH_EACH(set, group->sets) {
+        set->has_touches = false;
+        MH_CLEAR(set->touches.list);
+    }
+    tracker->has_had_turn = false;
+    tracker->spent_usec *= exp(-mh_share(model->now_usec - tracker->spent_at_usec, MEMORY_USEC));
+    tracker->spent_at_usec = model->now_usec;
+}
+
+static void finish(struct mh_sampler *sampler, struct mh_group *const *groups, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (groups[i]->tracker->has_had_turn) {
+            mh_memory_sum_up(&sampler->model, groups[i]);
+            mh_pace(sampler);
+        }
+}
+
+static int compare_spending(const void *a, const void *b)
+{
+    return MH_ORDER((*(struct mh_group *const *)a)->tracker->spent_usec,
+                    (*(struct mh_group *const *)b)->tracker->spent_usec);
+}
+
+/* The cheapest go first, and each may take an even share of what is left. So the small get all that they
+ * need, and a huge one gets the rest. */
+bool mh_sample_groups(struct mh_sampler *sampler, uint64_t cpu_deadline_usec)
+{
+    struct mh_model *model = &sampler->model;
+    MH_ARRAY(struct mh_group *) due = { 0 };
+    MH_EACH_GROUP(group, model) {
+        begin_cycle(model, group);
+        if (!sampler->is_watching || mh_group_due_usec(group) <= model->now_usec)
+            MH_PUSH(due, group);
+    }
+    MH_SORT(due, compare_spending);
+
+    bool is_enough = true;
+    size_t turn = 0;
+    for (; turn < due.count; turn++) {
+        uint64_t now_usec = mh_cpu_usec();
+        if (turn && now_usec >= cpu_deadline_usec)
+            break;
+        is_enough &= take_turn(sampler, due.items[turn],
+                               now_usec + mh_excess(cpu_deadline_usec, now_usec) / (due.count - turn));
+    }
+    is_enough &= mh_generations_sample(sampler, cpu_deadline_usec) && turn == due.count;
+    finish(sampler, due.items, turn);
+    MH_CLEAR(due);
+    return is_enough;
+}
+
+int mh_sample_lone_process(struct mh_sampler *sampler, pid_t pid, const struct mh_group_settings *settings)
+{
+    struct mh_group *group = mh_discover_lone_group(sampler, settings);
+    begin_cycle(&sampler->model, group);
+    choose_source(sampler, group);
+    struct mh_sightings sightings = { 0 };
+    MH_PUSH(sightings.list, (struct mh_sighting){ .pid = pid });
+    read_tasks_and_memory(sampler, group, &sightings, UINT64_MAX);
+    MH_CLEAR(sightings.list);
+    finish(sampler, &group, 1);
+    return group->processes.count ? mh_trouble_take() : -ESRCH;
+}
