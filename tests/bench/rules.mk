@@ -2,19 +2,28 @@
 PYTHON ?= python3
 PROBE_SOURCES := $(wildcard tests/bench/probe/*.c)
 
-.PHONY: bench-programs bench-place bench-place-docs bench-reclaim bench-reclaim-docs check-bench
+.PHONY: bench-programs bench-place bench-place-docs bench-reclaim bench-reclaim-docs bench-cost bench-cost-docs check-bench
 
 $(BUILD)/bench-probe: $(PROBE_SOURCES) $(wildcard tests/bench/probe/*.h)
 	@mkdir -p $(@D)
 	$(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) \
 		-o $@ $(PROBE_SOURCES) $(shell $(PKG_CONFIG) --cflags --libs numa)
 
-bench-programs: $(BUILD)/workload $(BUILD)/bench-probe $(BUILD)/memherd
+$(BUILD)/bench-crowd: tests/bench/crowd/main.c
+	@mkdir -p $(@D)
+	$(CC) -std=c11 -pthread -D_GNU_SOURCE $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $<
 
-bench-place bench-reclaim: bench-%: bench-programs
+$(BUILD)/bench-calls: tests/bench/calls/main.c $(BUILD)/libmemherd.a
+	$(CC) $(MH_CFLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(MH_LIBS)
+
+include tests/bench/policy.mk
+
+bench-programs: $(addprefix $(BUILD)/,workload bench-probe bench-crowd bench-calls bench-policy memherd)
+
+bench-place bench-reclaim bench-cost: bench-%: bench-programs
 	tests/bench/run $* --build $(BUILD) --results $(or $(RESULTS),$(BUILD)/bench-$*) $(BENCH)
 
-bench-place-docs bench-reclaim-docs: bench-%-docs:
+bench-place-docs bench-reclaim-docs bench-cost-docs: bench-%-docs:
 	$(PYTHON) -B tests/bench/report $* $(or $(RESULTS),$(BUILD)/bench-$*) --into docs/bench-$*.md
 
 check: check-bench

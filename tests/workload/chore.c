@@ -4,6 +4,7 @@
 
 #include "job.h"
 #include "page.h"
+#include "stalls.h"
 
 static void sweep(const struct job *job, struct tally *tally)
 {
@@ -30,7 +31,7 @@ static void grow(struct job *job, struct tally *tally)
 
 bool chore_wanted(const struct options *options)
 {
-    return options->sweep_usec || options->greedy_bytes_per_sec;
+    return options->sweep_usec || options->greedy_bytes_per_sec || options->stalls;
 }
 
 void *chore_main(void *argument)
@@ -40,6 +41,8 @@ void *chore_main(void *argument)
     pthread_setname_np(pthread_self(), "chore");
     if (job->options->sweep_usec)
         sweep(job, tally);
+    else if (job->options->stalls)
+        stalls_measure(job);
     else
         grow(job, tally);
     return NULL;

@@ -1,4 +1,4 @@
-/* The work beside the hot set: sweeping all of the memory, or growing. */
+/* The work beside the hot set: sweeping all of the memory, growing, or timing stalls. */
 #pragma once
 #include <stdbool.h>
 

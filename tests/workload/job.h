@@ -28,6 +28,7 @@ struct board {
     atomic_bool ready;
     atomic_bool awake;
     atomic_bool stop;
+    atomic_bool is_silent; /* no report follows this second */
     atomic_uint swaps;
     atomic_uint moves;
     struct tally tallies[]; /* one for each worker, then one for the chore */

@@ -57,7 +57,9 @@ static void direct(const struct job *job, const sigset_t *signals)
         uint64_t elapsed_usec = now_usec() - ready_usec;
         if (elapsed_usec / USEC_PER_SEC > reported_seconds) {
             reported_seconds = elapsed_usec / USEC_PER_SEC;
-            report_second(job, reported_seconds);
+            if (!job->board->is_silent)
+                report_second(job, reported_seconds);
+            job->board->is_silent = (reported_seconds + 1) % options->report_seconds != 0;
         }
         uint64_t next_usec = (reported_seconds + 1) * USEC_PER_SEC;
         for (size_t i = 0; i < sizeof(events) / sizeof(*events); i++) {

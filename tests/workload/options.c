@@ -22,6 +22,7 @@ static const char usage[] =
     "  --file PATH         map this file, which is overwritten, and removed at exit\n"
     "  --unmapped          use read() on that file, and not the mapping\n"
     "  --locked            lock the memory\n"
+    "  --reserve TERABYTES the memory lies in the middle of a writable mapping of this size\n"
     "  --start WHERE       a node's number; \"interleave\" over all nodes, by small or huge page;\n"
     "                      or \"blocks\", one equal consecutive part on each node.\n"
     "                      No memory policy or affinity stays behind\n"
@@ -38,11 +39,14 @@ static const char usage[] =
     "  --wake-at SECONDS   or SIGUSR2: all threads become busy\n"
     "  --move-at SECONDS   or SIGHUP: the hot set moves, to all new pages if --hot is 50 or less\n"
     "  --sweep SECONDS     read all of the memory this often\n"
+    "  --stalls            a thread maps, faults and unmaps 64K a thousand times a second, and times it\n"
+    "  --report SECONDS    sample and report only in every Nth second, and the first (default 1)\n"
     "  --duration SECONDS  or SIGTERM or SIGINT: verify all data and exit\n"
     "\n"
     "Output:\n"
     "  ready pid=N bytes=N hot_bytes=N address=0xN\n"
     "  seconds=N ...       one line a second, with the keys below\n"
+    "  stalls count=N p50_usec=N p99_usec=N p999_usec=N max_usec=N   with --stalls, from the second second\n"
     "  checksum=ok         or checksum=bad, last\n"
     "Keys. Each value is a whole number, or a list of them with commas:\n"
     "  seconds             since ready\n"
@@ -81,6 +85,9 @@ static const struct option known[] = {
     { "wake-at", required_argument, NULL, 'W' },
     { "move-at", required_argument, NULL, 'M' },
     { "sweep", required_argument, NULL, 'w' },
+    { "stalls", no_argument, NULL, 'T' },
+    { "report", required_argument, NULL, 'e' },
+    { "reserve", required_argument, NULL, 'v' },
     { "duration", required_argument, NULL, 'd' },
     { "help", no_argument, NULL, 'h' },
     { 0 },
@@ -189,6 +196,15 @@ static void set_option(struct options *options, int key, const char *name, const
     case 'w':
         options->sweep_usec = parse_usec(name, text);
         break;
+    case 'T':
+        options->stalls = true;
+        break;
+    case 'e':
+        options->report_seconds = parse_count(name, text, 1, 3600);
+        break;
+    case 'v':
+        options->reserve_bytes = (uint64_t)parse_count(name, text, 1, 64) << 40;
+        break;
     case 'd':
         options->duration_usec = parse_usec(name, text);
         break;
@@ -215,6 +231,8 @@ static void complete(struct options *options)
         errx(2, "--busy is more than --threads");
     if (options->unmapped && (!options->file || options->sweep_usec || options->processes > 1))
         errx(2, "--unmapped needs --file, and goes with neither --sweep nor --processes");
+    if (options->stalls && (options->sweep_usec || options->greedy_bytes_per_sec))
+        errx(2, "--stalls goes with neither --sweep nor --greedy");
     if (options->swap_at_usec && !options->slices)
         errx(2, "--swap-at needs --slices");
     if (options->greedy_bytes_per_sec && (options->file || options->sweep_usec))
@@ -223,7 +241,7 @@ static void complete(struct options *options)
 
 struct options options_parse(int argc, char **argv)
 {
-    struct options options = { .size_bytes = 64 << 20, .hot_pct = 100, .threads = 1, .processes = 1 };
+    struct options options = { .size_bytes = 64 << 20, .hot_pct = 100, .threads = 1, .processes = 1, .report_seconds = 1 };
     int key, index = 0;
     while ((key = getopt_long(argc, argv, "", known, &index)) != -1)
         set_option(&options, key, known[index].name, optarg);

@@ -12,12 +12,15 @@ enum start {
 /* The command line. A time or a rate of 0 means that the option was not given. */
 struct options {
     uint64_t size_bytes;
+    uint64_t reserve_bytes;
     uint64_t run_pages;
     uint64_t greedy_bytes_per_sec;
     unsigned hot_pct;
     unsigned threads; /* in each process */
     unsigned busy_threads;
     unsigned processes;
+    unsigned report_seconds;
+    bool stalls;
     bool slices;
     bool read_only;
     bool huge;

@@ -20,6 +20,15 @@ static char *reserve(uint64_t bytes)
     return space + CHUNK_BYTES - (uintptr_t)space % CHUNK_BYTES;
 }
 
+/* With the same flags as the memory, so that the two become one mapping. */
+static char *reserve_writable(uint64_t bytes)
+{
+    char *space = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (space == MAP_FAILED || madvise(space, bytes, MADV_NOHUGEPAGE) < 0)
+        err(1, "cannot reserve %" PRIu64 " bytes", bytes);
+    return space + bytes / 2 - (uintptr_t)space % CHUNK_BYTES;
+}
+
 struct region region_map(const struct options *options)
 {
     uint64_t bytes = options->size_bytes;
@@ -36,7 +45,8 @@ struct region region_map(const struct options *options)
         if (options->read_only)
             protection = PROT_READ;
     }
-    region.base = mmap(reserve(bytes), bytes, protection, flags | MAP_FIXED, region.fd, 0);
+    char *place = options->reserve_bytes ? reserve_writable(options->reserve_bytes) : reserve(bytes);
+    region.base = mmap(place, bytes, protection, flags | MAP_FIXED, region.fd, 0);
     if (region.base == MAP_FAILED)
         err(1, "cannot map %" PRIu64 " bytes", bytes);
     if (madvise(region.base, bytes, options->huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE) < 0 && options->huge)

@@ -67,6 +67,10 @@ static void sample(struct worker *worker, void *page)
 {
     unsigned cpu, cpu_node;
     int page_node = -1;
+    if (worker->job->board->is_silent) {
+        draw_gap(worker);
+        return;
+    }
     if (getcpu(&cpu, &cpu_node) < 0 || move_pages(0, 1, &page, NULL, &page_node, 0) < 0)
         err(1, "cannot ask for a page's node");
     worker->tally->cpu_nodes[cpu_node / 64] |= UINT64_C(1) << cpu_node % 64;

@@ -20,7 +20,7 @@ start_memherd() {
 stop_agent() {
     local pids
     [ -n "$AGENT_PID" ] || return 0
-    mapfile -t pids <"$GROUP_DIR/agent/cgroup.procs"
+    mapfile -t pids < <(find "$GROUP_DIR/agent" -name cgroup.procs -exec cat {} +)
     [ ${#pids[@]} -gt 0 ] || die "the agent ended early"
     kill "${pids[@]}"
     await 60 is_empty agent || die "the agent did not stop"

@@ -5,7 +5,8 @@
 #   scene_NAME       starts the jobs          method_NAME    starts the agent
 #   mark_NAME        begins a second act      verify_NAME    fails if the agent was not at work
 #   counters_NAME    prints more key=value counters, as counters_suite does for every scene
-# The last four are optional.
+#   on_host_NAME     prints records of its own before the guest boots
+# The last five are optional.
 
 CACHE=${MEMHERD_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/memherd}
 AS_NOBODY=(setpriv --reuid=65534 --regid=65534 --clear-groups)
@@ -25,7 +26,7 @@ among() {
 }
 
 # scene NAME TITLE [seconds=N] [guest=LAB-OPTIONS] [mark=PERCENT] [needs=FETCH] [methods=A,B]
-#     [on-request] [guest-only]
+#     [on-request] [guest-only] [one-length]
 scene() {
     local name=$1 property
     SCENES+=("$name")
@@ -68,7 +69,7 @@ scene_takes() {
 # trial_seconds SCENE METHOD
 trial_seconds() {
     local own=${METHOD_SECONDS[$2]-}
-    if [ -z "$own" ]; then
+    if [ -z "$own" ] || scene_is "$1" one-length; then
         echo "${SCENE_SECONDS[$1]}"
     elif [ -n "${SCENE_MARK_PCT[$1]-}" ]; then
         echo $((2 * own))

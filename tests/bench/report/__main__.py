@@ -4,11 +4,12 @@ import argparse
 import sys
 from pathlib import Path
 
+import cost
 import place
 import reclaim
 import trials
 
-SUITES = {"place": place, "reclaim": reclaim}
+SUITES = {"place": place, "reclaim": reclaim, "cost": cost}
 
 
 def fill(document: Path, suite: str, report: str) -> None:
@@ -38,6 +39,8 @@ def main() -> None:
         else:
             (arguments.results / "report.md").write_text(report, encoding="utf-8")
             print(report)
+        if not hasattr(suite, "svg"):
+            return
         plot_path = (arguments.into.parent if arguments.into else arguments.results) / plot_name
         plot_path.write_text(suite.svg(results), encoding="utf-8")
     except (OSError, ValueError) as error:

@@ -15,6 +15,7 @@ class Trial:
     counters: dict[str, Record] = field(default_factory=dict)  # by moment: start, mark, end
     jobs: dict[str, list[Record]] = field(default_factory=dict)  # each job's line for each second
     sizes: dict[str, Record] = field(default_factory=dict)  # each job's first line
+    findings: dict[str, list[Record]] = field(default_factory=dict)  # all other records, by their first word
 
     def epoch_ms(self, moment: str) -> int:
         return int(self.counters[moment]["epoch_ms"])
@@ -67,6 +68,10 @@ def parse(text: str) -> Trial:
             trial.jobs.setdefault(record["name"], []).append(record)
         elif kind == "job" and "hot_bytes" in record:
             trial.sizes[record["name"]] = record
+        elif kind == "job" and "p999_usec" in record:
+            trial.findings.setdefault("stalls", []).append(record)
+        elif kind in ("call", "guest-call", "policy"):
+            trial.findings.setdefault(kind, []).append(record)
     if not (trial.jobs and {"start", "end"} <= trial.counters.keys() and "native" in trial.about):
         raise ValueError("not a whole result")
     return trial
