@@ -25,7 +25,8 @@ char *mh_cgroup_name_relative(const char *text, const char *mount)
     return MH_TAKE(path);
 }
 
-char *mh_cgroup_name_lasting(const char *path)
+/* The length of the machine's number that starts at `at`, or 0. */
+static size_t number_length(const char *path, const char *at)
 {
     /* What stands before and after the number, with systemd and without. */
     static const struct {
@@ -38,15 +39,34 @@ char *mh_cgroup_name_lasting(const char *path)
         { "machine/lxc-", "-" },
     };
     for (size_t i = 0; i < MH_COUNT(forms); i++) {
-        const char *number = strstr(path, forms[i].before);
-        if (!number)
+        size_t before = strlen(forms[i].before);
+        if ((size_t)(at - path) < before || strncmp(at - before, forms[i].before, before) != 0)
             continue;
-        number += strlen(forms[i].before);
-        const char *rest = number + strspn(number, "0123456789");
-        if (rest > number && strncmp(rest, forms[i].after, strlen(forms[i].after)) == 0)
-            return mh_format("%.*s*%s", (int)(number - path), path, rest);
+        size_t length = strspn(at, "0123456789");
+        if (strncmp(at + length, forms[i].after, strlen(forms[i].after)) == 0)
+            return length;
     }
-    return NULL;
+    return 0;
+}
+
+char *mh_cgroup_name_lasting(const char *path)
+{
+    char *lasting = NULL;
+    char *out = NULL;
+    const char *copied = path;
+    for (const char *at = path; *at; at++) {
+        size_t length = *at >= '0' && *at <= '9' ? number_length(path, at) : 0;
+        if (!length)
+            continue;
+        if (!lasting)
+            out = lasting = mh_alloc(strlen(path) + 1, 1);
+        out = mempcpy(out, copied, (size_t)(at - copied));
+        *out++ = '*';
+        copied = at + length;
+    }
+    if (lasting)
+        memcpy(out, copied, strlen(copied) + 1);
+    return lasting;
 }
 
 const char *mh_cgroup_name_unit(const char *path)

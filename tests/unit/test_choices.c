@@ -173,6 +173,19 @@ static void test_names_of_a_cgroup(void **state)
     assert_unresolved(tree, "redis", "give the path");
 }
 
+static void test_choice_holds_for_a_machine_inside_another(void **state)
+{
+    struct tree *tree = *state;
+    char *error = NULL;
+    assert_int_equal(mh_choices_store(tree_path(tree, "memherd.conf"), "machine/lxc-1-a/machine/qemu-2-b",
+                                      MH_OPT_OUT, &error),
+                     0);
+    MH_AUTO(config_freep) struct mh_config *config = config_load(tree, "[group all]\nmatch = **\n");
+    assert_string_equal(config_verdict(config, "machine/lxc-1-a/machine/qemu-2-b", NULL), "out");
+    assert_string_equal(config_verdict(config, "machine/lxc-30-a/machine/qemu-4-b", NULL), "out");
+    assert_string_equal(config_verdict(config, "machine/lxc-1-a/machine/qemu-2-c", NULL), "all");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -184,6 +197,7 @@ int main(void)
         TREE_TEST(test_choice_that_could_not_be_read_back_is_refused),
         TREE_TEST(test_concurrent_choices_are_all_kept),
         TREE_TEST(test_names_of_a_cgroup),
+        TREE_TEST(test_choice_holds_for_a_machine_inside_another),
     };
     return cmocka_run_group_tests_name("choices", tests, NULL, NULL);
 }

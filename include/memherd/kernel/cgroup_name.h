@@ -6,7 +6,7 @@
  * `mount` is NULL for the usual one. NULL for a path with a "." or ".." in it. The caller frees it. */
 char *mh_cgroup_name_relative(const char *text, const char *mount);
 
-/* libvirt numbers a machine's cgroup anew at each start. This gives the path with * for that number,
+/* libvirt numbers a machine's cgroup anew at each start. This gives the path with * for each such number,
  * or NULL for a path that has none. The caller frees it. */
 char *mh_cgroup_name_lasting(const char *path);
 
