@@ -14,6 +14,7 @@ enum {
     MAX_GUEST_NODES = 128,
     MAX_BACKENDS = 1024,
     MAX_CPU_OPTIONS = MH_MAX_CPUS,
+    MAX_CPU_ASSIGNMENTS = 4 * MH_MAX_CPUS, /* options may repeat each other */
 };
 
 /* The levels of a guest's CPU topology, the innermost first: their keys in -smp and in -numa cpu. */
@@ -39,6 +40,7 @@ struct parser {
     int level_counts[LEVELS];
     int possible_vcpus;
     int cpu_options;
+    int cpu_assignments;
 };
 
 typedef int (*option_reader)(struct parser *parser, const struct mh_qemu_option *option);
@@ -249,6 +251,26 @@ static int read_node(struct parser *parser, const struct mh_qemu_option *option)
     return 0;
 }
 
+/* The first vCPU from `vcpu` on that has the wanted ids, where -1 is any. Past the last if there is none. */
+static int next_vcpu(const struct parser *parser, const int *wanted, int vcpu)
+{
+    for (int level = 0, stride = 1; level < LEVELS && vcpu < parser->possible_vcpus;) {
+        int count = parser->level_counts[level];
+        int id = vcpu / stride % count;
+        if (wanted[level] >= count)
+            return parser->possible_vcpus;
+        if (wanted[level] < 0 || wanted[level] == id) {
+            stride *= count;
+            level++;
+        } else {
+            vcpu = (vcpu / stride + (wanted[level] - id + count) % count) * stride;
+            level = 0;
+            stride = 1;
+        }
+    }
+    return vcpu;
+}
+
 /* -numa cpu takes every vCPU that agrees with the ids that it gives. */
 static int read_cpu(struct parser *parser, const struct mh_qemu_option *option)
 {
@@ -267,13 +289,10 @@ static int read_cpu(struct parser *parser, const struct mh_qemu_option *option)
         if (get_number(option, id_keys[level], &wanted[level]) < 0)
             return -EINVAL;
     }
-    for (int vcpu = 0; vcpu < parser->possible_vcpus; vcpu++) {
-        int level = 0;
-        for (int rest = vcpu; level < LEVELS; rest /= parser->level_counts[level++])
-            if (wanted[level] >= 0 && wanted[level] != rest % parser->level_counts[level])
-                break;
-        if (level == LEVELS)
-            mh_idset_add(&node->vcpus, vcpu);
+    for (int vcpu = 0; (vcpu = next_vcpu(parser, wanted, vcpu)) < parser->possible_vcpus; vcpu++) {
+        if (++parser->cpu_assignments > MAX_CPU_ASSIGNMENTS)
+            return -EINVAL;
+        mh_idset_add(&node->vcpus, vcpu);
     }
     return 0;
 }

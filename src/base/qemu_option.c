@@ -6,6 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* No property of QEMU's has a name near this long. Each item of a list gets a copy of the key. */
+#define MAX_KEY_BYTES 127
+
 static void add(struct mh_qemu_option *option, const char *key, const char *value)
 {
     if (value)
@@ -21,6 +24,8 @@ static int add_json(struct mh_qemu_option *option, const char *text)
     for (struct json_object_iterator at = json_object_iter_begin(json); !json_object_iter_equal(&at, &end);
          json_object_iter_next(&at)) {
         const char *key = json_object_iter_peek_name(&at);
+        if (strlen(key) > MAX_KEY_BYTES)
+            return -EINVAL;
         struct json_object *value = json_object_iter_peek_value(&at);
         if (!json_object_is_type(value, json_type_array))
             add(option, key, json_object_get_string(value));
