@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -18,13 +19,15 @@ char *mh_config_beside(const char *config_path, const char *name)
 /* Reads one byte past the limit at most, so that an endless file is refused at once. */
 static int read_bytes(const char *path, char *bytes, size_t *length)
 {
-    MH_AUTO(mh_close_fd) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    if (fd < 0)
+    MH_AUTO(mh_close_fd) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    struct stat status;
+    /* Reading may wait for a pipe's writer, but opening must not wait for one to come. */
+    if (fd < 0 || fstat(fd, &status) < 0 || fcntl(fd, F_SETFL, 0) < 0)
         return -errno;
     while (*length <= MH_CONFIG_MAX_FILE_BYTES) {
         ssize_t got = TEMP_FAILURE_RETRY(read(fd, bytes + *length, MH_CONFIG_MAX_FILE_BYTES + 1 - *length));
         if (got <= 0)
-            return got < 0 ? -errno : 0;
+            return got < 0 ? -errno : S_ISFIFO(status.st_mode) && !*length ? -EPIPE : 0;
         *length += (size_t)got;
     }
     return -EFBIG;
@@ -71,7 +74,10 @@ int mh_config_read_file(const char *path, char **text, char **error)
     size_t length = 0;
     int r = read_bytes(path, bytes, &length);
     if (r < 0) {
-        *error = mh_format("%s: %s", path, r == -EFBIG ? "larger than the limit of 1 MiB" : strerror(-r));
+        *error = mh_format("%s: %s", path,
+                           r == -EFBIG   ? "larger than the limit of 1 MiB"
+                           : r == -EPIPE ? "a pipe that nothing writes to"
+                                         : strerror(-r));
         return r;
     }
     int line = 1;
