@@ -55,6 +55,17 @@ static int compare_entries(const struct dirent **a, const struct dirent **b)
     return strcmp((*a)->d_name, (*b)->d_name);
 }
 
+/* Drops the choices that later ones override, and counts the rest. */
+static int settle_choices(struct mh_config *config, char **error)
+{
+    mh_choices_settle(config);
+    if (config->choices.count <= MH_CONFIG_MAX_CHOICES)
+        return 0;
+    struct mh_origin origin = config->choices.items[MH_CONFIG_MAX_CHOICES].origin;
+    *error = mh_format("%s:%d: more than %d choices", origin.file, origin.line, MH_CONFIG_MAX_CHOICES);
+    return -E2BIG;
+}
+
 static int load_drop_ins(struct mh_config *config, const char *path, char **error)
 {
     MH_AUTO(mh_freep) char *folder = mh_config_beside(path, MH_CONFIG_FOLDER);
@@ -64,6 +75,8 @@ static int load_drop_ins(struct mh_config *config, const char *path, char **erro
     if (r < 0)
         *error = mh_format("%s: %s", folder, strerror(-r));
     for (int i = 0; i < count; i++) {
+        if (r == 0 && config->choices.count / 2 > MH_CONFIG_MAX_CHOICES)
+            r = settle_choices(config, error);
         if (r == 0)
             r = load_drop_in(config, folder, entries[i]->d_name, error);
         free(entries[i]);
@@ -76,11 +89,6 @@ static int check_choices(const struct mh_config *config, char **error)
     for (size_t i = 0; i < config->choices.count; i++) {
         const struct mh_choice *choice = &config->choices.items[i];
         const char *file = choice->origin.file;
-        if (i == MH_CONFIG_MAX_CHOICES) {
-            *error =
-                mh_format("%s:%d: more than %d choices", file, choice->origin.line, MH_CONFIG_MAX_CHOICES);
-            return -E2BIG;
-        }
         if (choice->section && !mh_config_find_section(config, choice->section)) {
             *error = mh_format("%s:%d: there is no [group %s]; add that section, or remove this line", file,
                                choice->origin.line, choice->section);
@@ -105,8 +113,9 @@ int mh_config_load(const char *path, struct mh_config **config, char **error)
         return r;
     if (!mh_config_find_section(fresh, MH_DEFAULT_SECTION))
         mh_config_add_section(fresh, MH_DEFAULT_SECTION);
-    mh_choices_settle(fresh);
-    r = check_choices(fresh, error);
+    r = settle_choices(fresh, error);
+    if (r == 0)
+        r = check_choices(fresh, error);
     if (r == 0)
         *config = MH_TAKE(fresh);
     return r;

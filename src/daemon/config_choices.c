@@ -91,6 +91,7 @@ void mh_choices_settle(struct mh_config *config)
             free(choice->cgroup);
             free(choice->section);
         } else {
+            choice->order = kept;
             config->choices.items[kept++] = *choice;
         }
     }
