@@ -7,10 +7,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Above the largest real file, the maps of a process with a million mappings. */
 #define TEXT_LIMIT_BYTES (256 * MH_MIB)
+/* Most files are smaller, and are spared the fstat. */
+#define SMALL_TEXT_BYTES (64 * MH_KIB)
 
 int mh_root_open(const char *path, struct mh_root *root)
 {
@@ -23,6 +26,13 @@ void mh_root_close(struct mh_root *root)
     mh_close_fd(&root->fd);
 }
 
+static bool is_huge_or_endless(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 &&
+           (!S_ISREG(status.st_mode) || (uint64_t)status.st_size > TEXT_LIMIT_BYTES);
+}
+
 int mh_read_text(int dir_fd, const char *path, char **text)
 {
     MH_AUTO(mh_close_fd) int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -32,9 +42,10 @@ int mh_read_text(int dir_fd, const char *path, char **text)
     MH_AUTO(mh_freep) char *buffer = NULL;
     size_t length = 0;
     size_t capacity = 0;
-    for (;;) {
-        if (length > TEXT_LIMIT_BYTES)
+    for (bool is_small = true;;) {
+        if (length > TEXT_LIMIT_BYTES || (is_small && length > SMALL_TEXT_BYTES && is_huge_or_endless(fd)))
             return -EFBIG;
+        is_small = length <= SMALL_TEXT_BYTES;
         buffer = mh_grow(buffer, length + 2048, &capacity, 1);
         ssize_t got = read(fd, buffer + length, capacity - length - 1);
         if (got == 0)
