@@ -69,8 +69,9 @@ static int parse_u64(const char *text, uint64_t *value)
     if (!isdigit((unsigned char)*text))
         return -EINVAL;
     char *end;
+    errno = 0;
     uint64_t number = strtoull(text, &end, 10);
-    if (strncmp(end, " kB", 3) == 0 && __builtin_mul_overflow(number, MH_KIB, &number))
+    if (errno == ERANGE || (strncmp(end, " kB", 3) == 0 && __builtin_mul_overflow(number, MH_KIB, &number)))
         return -ERANGE;
     *value = number;
     return 0;

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -74,11 +75,13 @@ void mh_lru_gen_parse(char *text, mh_lru_gen_visitor visit, void *context)
             visit(path, &generations, context);
         generations = (struct mh_generations){ 0 };
         if (is_node) {
-            generations.memcg_id = memcg_id;
-            generations.node_id = (int)strtol(line + 6, NULL, 10);
+            unsigned long node_id = strtoul(line + 6, NULL, 10);
+            if (node_id < MH_MAX_NODES)
+                generations = (struct mh_generations){ .memcg_id = memcg_id, .node_id = (int)node_id };
         } else if (is_cgroup) {
             char *end;
-            memcg_id = (unsigned)strtoul(line + 6, &end, 10);
+            unsigned long long id = strtoull(line + 6, &end, 10);
+            memcg_id = id <= UINT_MAX ? (unsigned)id : 0;
             path = strncmp(end, " /", 2) ? NULL : end + 2;
         }
     }

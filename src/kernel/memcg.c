@@ -17,9 +17,9 @@ int mh_memcg_read_processes(int fd, struct mh_pids *pids)
     char *rest = text;
     for (const char *line; (line = strsep(&rest, "\n"));) {
         /* A process in another pid namespace shows as 0. */
-        long pid = strtol(line, NULL, 10);
+        pid_t pid = mh_task_parse_id(line, NULL);
         if (pid > 0)
-            MH_PUSH(pids->list, (pid_t)pid);
+            MH_PUSH(pids->list, pid);
     }
     return 0;
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,6 +47,12 @@ int mh_task_read(const struct mh_root *root, pid_t pid, const char *name, char *
     char path[96];
     snprintf(path, sizeof(path), "proc/%d/%s", pid, name);
     return gone_or(mh_read_text(root->fd, path, text));
+}
+
+pid_t mh_task_parse_id(const char *text, char **end)
+{
+    long long id = strtoll(text, end, 10);
+    return id > 0 && id <= INT_MAX ? (pid_t)id : 0;
 }
 
 int mh_task_parse_stat(const char *text, struct mh_task_stat *stat)
@@ -115,9 +122,9 @@ static int add_task(int folder_fd, const struct dirent *entry, void *context)
 {
     (void)folder_fd;
     struct mh_pids *tids = context;
-    long tid = strtol(entry->d_name, NULL, 10);
+    pid_t tid = mh_task_parse_id(entry->d_name, NULL);
     if (tid > 0)
-        MH_PUSH(tids->list, (pid_t)tid);
+        MH_PUSH(tids->list, tid);
     return 0;
 }
 
@@ -139,9 +146,9 @@ void mh_task_list_children(const struct mh_root *root, pid_t tid, struct mh_pids
     snprintf(name, sizeof(name), "task/%d/children", tid);
     MH_AUTO(mh_freep) char *text = NULL;
     mh_task_read(root, tid, name, &text);
-    long pid;
-    for (char *at = text; at && (pid = strtol(at, &at, 10)) > 0;)
-        MH_PUSH(pids->list, (pid_t)pid);
+    pid_t pid;
+    for (char *at = text; at && (pid = mh_task_parse_id(at, &at)) > 0;)
+        MH_PUSH(pids->list, pid);
 }
 
 bool mh_task_is_init(const struct mh_root *root, pid_t pid)
@@ -195,7 +202,8 @@ pid_t mh_task_process_of(const struct mh_root *root, pid_t tid)
     MH_AUTO(mh_freep) char *text = NULL;
     int r = mh_task_read(root, tid, "status", &text);
     const char *line = text ? strstr(text, "\nTgid:") : NULL;
-    return line ? (pid_t)mh_key_or_zero(line, "Tgid") : r < 0 ? r : -ESRCH;
+    pid_t pid = line ? mh_task_parse_id(line + strlen("\nTgid:"), NULL) : 0;
+    return pid ? pid : r < 0 ? r : -ESRCH;
 }
 
 char *mh_task_cgroup(const struct mh_root *root, pid_t pid)

@@ -31,7 +31,8 @@ void mh_zones_parse(char *text, struct mh_zones *zones)
             node_id = mh_key_or_zero(line, "Node");
         else if (!strncmp(line, "spanned", 7))
             spanned = mh_key_or_zero(line, "spanned");
-        else if (spanned && node_id < MH_MAX_NODES && mh_parse_key(line, "start_pfn", &first_frame) == 0)
+        else if (spanned && node_id < MH_MAX_NODES && mh_parse_key(line, "start_pfn", &first_frame) == 0 &&
+                 first_frame <= UINT64_MAX - spanned)
             MH_PUSH(zones->list, (struct mh_zone){ first_frame, first_frame + spanned, (int)node_id });
     }
     join_overlaps(zones);

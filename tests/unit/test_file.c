@@ -192,6 +192,15 @@ static void test_idle_time_goes_by_cpu_number_and_includes_iowait(void **state)
     assert_int_equal(idle_ticks[2], 807);
 }
 
+static void test_number_past_64_bits_is_refused(void **state)
+{
+    (void)state;
+    uint64_t value = 0;
+    assert_int_equal(mh_parse_key("a 18446744073709551616", "a", &value), -ERANGE);
+    assert_int_equal(mh_parse_key("a 18446744073709551615", "a", &value), 0);
+    assert_true(value == UINT64_MAX);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -207,6 +216,7 @@ int main(void)
         TREE_TEST(test_balancing_mode_keeps_all_its_bits),
         TREE_TEST(test_boot_id_and_isolated_cpus_are_empty_when_unknown),
         TREE_TEST(test_idle_time_goes_by_cpu_number_and_includes_iowait),
+        cmocka_unit_test(test_number_past_64_bits_is_refused),
     };
     return cmocka_run_group_tests_name("file", tests, NULL, NULL);
 }

@@ -269,6 +269,15 @@ static void test_failure_of_the_bitmap_is_reported(void **state)
     assert_int_equal(mh_page_idle_read(-1, &frame, 1, &idle), -EBADF);
 }
 
+static void test_zone_that_wraps_around_is_skipped(void **state)
+{
+    (void)state;
+    char text[] = "Node 0, zone A\n spanned 2\n start_pfn: 18446744073709551615\n";
+    struct mh_zones zones = { 0 };
+    mh_zones_parse(text, &zones);
+    assert_int_equal(zones.list.count, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -282,6 +291,7 @@ int main(void)
         TREE_TEST(test_marking_sets_exactly_the_bits_of_the_frames),
         TREE_TEST(test_frame_is_idle_only_where_the_bitmap_says_so),
         TREE_TEST(test_failure_of_the_bitmap_is_reported),
+        cmocka_unit_test(test_zone_that_wraps_around_is_skipped),
     };
     return cmocka_run_group_tests_name("frames", tests, NULL, NULL);
 }

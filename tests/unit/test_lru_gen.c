@@ -140,6 +140,21 @@ static void test_census_leaves_out_unmapped_cache_and_holds_under_the_kernels_wa
     host_free(host);
 }
 
+static void add_memcg_id(const char *path, const struct mh_generations *generations, void *sum)
+{
+    (void)path;
+    *(unsigned *)sum += generations->memcg_id;
+}
+
+static void test_ids_out_of_range_are_skipped(void **state)
+{
+    (void)state;
+    char text[] = "memcg 4294967297 /a\n node 0\nmemcg 5 /b\n node 4294967296\n node -1\n node 1023\n";
+    unsigned sum = 0;
+    mh_lru_gen_parse(text, add_memcg_id, &sum);
+    assert_int_equal(sum, 5);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -147,6 +162,7 @@ int main(void)
         cmocka_unit_test(test_generations_are_read_newest_first),
         TREE_TEST(test_eviction_always_has_a_limit_and_only_the_oldest_generation),
         cmocka_unit_test(test_census_leaves_out_unmapped_cache_and_holds_under_the_kernels_walks),
+        cmocka_unit_test(test_ids_out_of_range_are_skipped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -186,6 +186,15 @@ static void test_idset_is_laid_out_as_an_affinity_mask(void **state)
     assert_int_equal(mh_task_set_affinity(0, &before), 0);
 }
 
+static void test_id_too_large_is_no_other_task(void **state)
+{
+    (void)state;
+    assert_int_equal(mh_task_parse_id("2147483647", NULL), 2147483647);
+    assert_int_equal(mh_task_parse_id("4294967295", NULL), 0);
+    assert_int_equal(mh_task_parse_id("4294967297", NULL), 0);
+    assert_int_equal(mh_task_parse_id("-1", NULL), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -201,6 +210,7 @@ int main(void)
         TREE_TEST(test_cgroup_comes_from_the_unified_hierarchy),
         cmocka_unit_test(test_pidfd_is_refused_for_another_start_time),
         cmocka_unit_test(test_idset_is_laid_out_as_an_affinity_mask),
+        cmocka_unit_test(test_id_too_large_is_no_other_task),
     };
     return cmocka_run_group_tests_name("task", tests, NULL, NULL);
 }

@@ -22,6 +22,9 @@ struct mh_task_stat {
     uint64_t resident_pages;
 };
 
+/* The id that the text starts with, or 0 if it is none that a task can have. `end` is as for strtol. */
+pid_t mh_task_parse_id(const char *text, char **end);
+
 int mh_task_parse_stat(const char *text, struct mh_task_stat *stat);
 int mh_task_read_stat(const struct mh_root *root, pid_t tid, struct mh_task_stat *stat);
 /* Whether `tid` still names the task that started then. */
