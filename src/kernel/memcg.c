@@ -61,16 +61,18 @@ int mh_memcg_read_counters(int fd, struct mh_memory_counters *counters)
 
 void mh_memcg_parse_nodes(char *numa_stat, const struct mh_topology *topology, uint64_t *bytes)
 {
-    memset(bytes, 0, (size_t)topology->count * sizeof(*bytes));
-    for (const char *line; (line = strsep(&numa_stat, "\n"));) {
+    uint64_t by_id[MH_MAX_NODES] = { 0 };
+    for (char *line; (line = strsep(&numa_stat, "\n"));) {
         if (strncmp(line, "anon ", 5) != 0 && strncmp(line, "file ", 5) != 0)
             continue;
-        for (int node = 0; node < topology->count; node++) {
-            char key[16];
-            snprintf(key, sizeof(key), "N%d", topology->nodes[node].id);
-            bytes[node] += mh_key_or_zero(line, key);
+        for (char *word; (word = strsep(&line, " "));) {
+            unsigned long id = *word == 'N' ? strtoul(word + 1, &word, 10) : MH_MAX_NODES;
+            if (id < MH_MAX_NODES && *word == '=')
+                by_id[id] += strtoull(word + 1, NULL, 10);
         }
     }
+    for (int node = 0; node < topology->count; node++)
+        bytes[node] = by_id[topology->nodes[node].id];
 }
 
 int mh_memcg_read_nodes(int fd, const struct mh_topology *topology, uint64_t *bytes)
