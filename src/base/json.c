@@ -175,7 +175,11 @@ bool mh_json_get_double(struct json_object *object, const char *key, double *val
     struct json_object *number = mh_json_get(object, key);
     if (!json_object_is_type(number, json_type_double) && !json_object_is_type(number, json_type_int))
         return false;
-    *value = json_object_get_double(number);
+    /* json-c reads NaN and Infinity even when it is strict. */
+    double real = json_object_get_double(number);
+    if (!isfinite(real))
+        return false;
+    *value = real;
     return true;
 }
 

@@ -17,7 +17,8 @@ static bool read_promise(struct json_object *entry, const struct mh_topology *to
         mh_idset_add(&promise->nodes, mh_topology_index(topology, id));
     return mh_json_get_u64(entry, "given_usec", &promise->given_usec) &&
            mh_json_get_u64(entry, "bytes", &promise->request.bytes) &&
-           mh_json_get_double(entry, "cpus", &promise->request.cpus);
+           mh_json_get_double(entry, "cpus", &promise->request.cpus) && promise->request.cpus >= 0 &&
+           promise->request.cpus <= MH_MAX_CPUS;
 }
 
 /* Another call may have read the clock later than this one and still had its turn first. */

@@ -263,6 +263,21 @@ static void test_advice_is_the_fewest_usable_nodes_that_hold_the_job(void **stat
     }
 }
 
+static void test_promise_of_impossible_cpus_is_forgotten(void **state)
+{
+    struct tree *tree = *state;
+    static const char *const cpus[] = { "-1", "1e9", "1e999", "2" };
+    struct mh_topology topology = { .nodes = &(struct mh_node){ 0 }, .count = 1 };
+    for (size_t i = 0; i < MH_COUNT(cpus); i++) {
+        tree_write(tree, "advice.json",
+                   "{\"advice\":[{\"given_usec\":1,\"nodes\":\"0\",\"bytes\":1,\"cpus\":%s}]}", cpus[i]);
+        MH_AUTO(mh_advise_host_clear) struct mh_advise_host host = { 0 };
+        MH_AUTO(mh_close_fd) int turn = mh_advise_recall(tree->root.fd, &topology, 1, &host);
+        assert_true(turn >= 0);
+        assert_int_equal(host.promises.count, i == MH_COUNT(cpus) - 1);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -275,6 +290,7 @@ int main(void)
         TREE_TEST(test_eight_calls_at_once_spread_out),
         TREE_TEST(test_sysroot_keeps_no_memory),
         cmocka_unit_test(test_advice_is_the_fewest_usable_nodes_that_hold_the_job),
+        TREE_TEST(test_promise_of_impossible_cpus_is_forgotten),
     };
     return cmocka_run_group_tests_name("advise", tests, NULL, NULL);
 }

@@ -42,12 +42,22 @@ static void test_readers_refuse_other_types(void **state)
     assert_null(mh_json_parse("{} {}"));
 }
 
+static void test_number_that_is_not_finite_is_absent(void **state)
+{
+    (void)state;
+    MH_AUTO(mh_json_freep) struct json_object *json = mh_json_parse("{\"a\":1e999,\"b\":1e99}");
+    double value = 0;
+    assert_false(mh_json_get_double(json, "a", &value));
+    assert_true(mh_json_get_double(json, "b", &value));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_hostile_names_give_plain_valid_json),
         cmocka_unit_test(test_unmeasured_figures_are_null),
         cmocka_unit_test(test_readers_refuse_other_types),
+        cmocka_unit_test(test_number_that_is_not_finite_is_absent),
     };
     return cmocka_run_group_tests_name("json", tests, NULL, NULL);
 }
