@@ -137,6 +137,28 @@ static void test_vcpu_thread_names(void **state)
     assert_int_equal(mh_qemu_vcpu_index("CPU 3"), -1);
 }
 
+static void test_numa_cpu_takes_the_vcpus_that_agree(void **state)
+{
+    (void)state;
+    /* 3 sockets of 4 cores of 2 threads. -1 leaves an id out, and the last of each names no vCPU. */
+    for (int i = 0; i < 5 * 6 * 4; i++) {
+        int socket = i / 24 - 1;
+        int core = i / 4 % 6 - 1;
+        int thread = i % 4 - 1;
+        MH_AUTO(mh_freep)
+        char *line =
+            mh_format("kvm -smp sockets=3,cores=4,threads=2 -numa node -numa cpu,node-id=0,%s=%d,%s=%d,%s=%d",
+                      socket < 0 ? "x" : "socket-id", socket, core < 0 ? "x" : "core-id", core,
+                      thread < 0 ? "x" : "thread-id", thread);
+        MH_AUTO(mh_qemu_clear) struct mh_qemu guest = { 0 };
+        assert_int_equal(parse(line, &guest), 0);
+        for (int vcpu = 0; vcpu < 24; vcpu++)
+            assert_int_equal(mh_idset_has(&guest.nodes.items[0].vcpus, vcpu),
+                             (socket < 0 || socket == vcpu / 8) && (core < 0 || core == vcpu / 2 % 4) &&
+                                 (thread < 0 || thread == vcpu % 2));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -147,6 +169,7 @@ int main(void)
         cmocka_unit_test(test_machine_backend_gives_the_size),
         cmocka_unit_test(test_nonsense_is_refused),
         cmocka_unit_test(test_vcpu_thread_names),
+        cmocka_unit_test(test_numa_cpu_takes_the_vcpus_that_agree),
     };
     return cmocka_run_group_tests_name("qemu", tests, NULL, NULL);
 }
