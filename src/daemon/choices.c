@@ -131,9 +131,8 @@ char *mh_choices_find(const char *config_path, const char *name)
     if (!relative || read_stored(path, stored, &error) < 0)
         return NULL;
 
-    MH_AUTO(mh_freep) char *rooted = mh_format("/%s", relative);
-    MH_AUTO(mh_freep) char *lasting = mh_cgroup_name_lasting(rooted);
-    const char *wanted = lasting ? lasting + 1 : relative;
+    MH_AUTO(mh_freep) char *lasting = mh_cgroup_name_lasting(relative);
+    const char *wanted = lasting ? lasting : relative;
     MH_AUTO(mh_freep) char *service = mh_format("%s.service", wanted);
     MH_EACH(choice, stored->choices)
         if (strcmp(choice->cgroup, wanted) == 0 || mh_cgroup_name_is_unit(choice->cgroup, wanted) ||

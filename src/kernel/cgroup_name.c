@@ -39,8 +39,10 @@ static size_t number_length(const char *path, const char *at)
         { "machine/lxc-", "-" },
     };
     for (size_t i = 0; i < MH_COUNT(forms); i++) {
-        size_t before = strlen(forms[i].before);
-        if ((size_t)(at - path) < before || strncmp(at - before, forms[i].before, before) != 0)
+        const char *before = forms[i].before;
+        /* The start of the path does for a leading slash. */
+        before += *before == '/' && (size_t)(at - path) == strlen(before + 1);
+        if ((size_t)(at - path) < strlen(before) || strncmp(at - strlen(before), before, strlen(before)) != 0)
             continue;
         size_t length = strspn(at, "0123456789");
         if (strncmp(at + length, forms[i].after, strlen(forms[i].after)) == 0)

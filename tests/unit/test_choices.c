@@ -186,6 +186,14 @@ static void test_choice_holds_for_a_machine_inside_another(void **state)
     assert_string_equal(config_verdict(config, "machine/lxc-1-a/machine/qemu-2-c", NULL), "all");
 }
 
+static void test_machine_directly_below_the_root_is_found(void **state)
+{
+    const char *path = tree_path(*state, "memherd.conf");
+    char *error = NULL;
+    assert_int_equal(mh_choices_store(path, "machine-qemu\\x2d3\\x2da.scope", MH_OPT_OUT, &error), 0);
+    assert_formats(mh_choices_find(path, "machine-qemu\\x2d3\\x2da.scope"), "machine-qemu\\x2d*\\x2da.scope");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -198,6 +206,7 @@ int main(void)
         TREE_TEST(test_concurrent_choices_are_all_kept),
         TREE_TEST(test_names_of_a_cgroup),
         TREE_TEST(test_choice_holds_for_a_machine_inside_another),
+        TREE_TEST(test_machine_directly_below_the_root_is_found),
     };
     return cmocka_run_group_tests_name("choices", tests, NULL, NULL);
 }
