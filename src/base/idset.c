@@ -17,6 +17,22 @@ static bool in_range(int id)
     return id >= 0 && id < MH_MAX_CPUS;
 }
 
+/* Most of a set is empty on most hosts, and memcmp gets through that several times as fast as a loop. */
+static bool is_empty_from(const struct mh_idset *set, int word)
+{
+    static const struct mh_idset empty;
+    return memcmp(set->words + word, &empty, (size_t)(WORDS - word) * sizeof(unsigned long)) == 0;
+}
+
+/* A number of words that hold all of the set. */
+static int extent(const struct mh_idset *set)
+{
+    int words = 4;
+    while (words < WORDS && !is_empty_from(set, words))
+        words *= 4;
+    return MH_MIN(words, WORDS);
+}
+
 void mh_idset_add(struct mh_idset *set, int id)
 {
     if (in_range(id))
@@ -29,11 +45,6 @@ void mh_idset_remove(struct mh_idset *set, int id)
         set->words[id / WORD_BITS] &= ~(1UL << (id % WORD_BITS));
 }
 
-bool mh_idset_has(const struct mh_idset *set, int id)
-{
-    return in_range(id) && (set->words[id / WORD_BITS] >> (id % WORD_BITS) & 1);
-}
-
 void mh_idset_fill(struct mh_idset *set)
 {
     memset(set, 0xff, sizeof(*set));
@@ -41,26 +52,26 @@ void mh_idset_fill(struct mh_idset *set)
 
 void mh_idset_and(struct mh_idset *set, const struct mh_idset *other)
 {
-    for (int i = 0; i < WORDS; i++)
+    for (int i = 0, end = extent(set); i < end; i++)
         set->words[i] &= other->words[i];
 }
 
 void mh_idset_or(struct mh_idset *set, const struct mh_idset *other)
 {
-    for (int i = 0; i < WORDS; i++)
+    for (int i = 0, end = extent(other); i < end; i++)
         set->words[i] |= other->words[i];
 }
 
 void mh_idset_subtract(struct mh_idset *set, const struct mh_idset *other)
 {
-    for (int i = 0; i < WORDS; i++)
+    for (int i = 0, end = extent(other); i < end; i++)
         set->words[i] &= ~other->words[i];
 }
 
 int mh_idset_count(const struct mh_idset *set)
 {
     int count = 0;
-    for (int i = 0; i < WORDS; i++)
+    for (int i = 0, end = extent(set); i < end; i++)
         if (set->words[i])
             count += __builtin_popcountl(set->words[i]);
     return count;
@@ -68,7 +79,7 @@ int mh_idset_count(const struct mh_idset *set)
 
 bool mh_idset_is_empty(const struct mh_idset *set)
 {
-    return mh_idset_next(set, 0) < 0;
+    return !set->words[0] && is_empty_from(set, 1);
 }
 
 bool mh_idset_equal(const struct mh_idset *a, const struct mh_idset *b)
@@ -78,7 +89,7 @@ bool mh_idset_equal(const struct mh_idset *a, const struct mh_idset *b)
 
 bool mh_idset_covers(const struct mh_idset *set, const struct mh_idset *subset)
 {
-    for (int i = 0; i < WORDS; i++)
+    for (int i = 0, end = extent(subset); i < end; i++)
         if (subset->words[i] & ~set->words[i])
             return false;
     return true;
@@ -86,7 +97,7 @@ bool mh_idset_covers(const struct mh_idset *set, const struct mh_idset *subset)
 
 bool mh_idset_overlap(const struct mh_idset *a, const struct mh_idset *b)
 {
-    for (int i = 0; i < WORDS; i++)
+    for (int i = 0, end = extent(a); i < end; i++)
         if (a->words[i] & b->words[i])
             return true;
     return false;
@@ -98,11 +109,10 @@ int mh_idset_next(const struct mh_idset *set, int from)
         return -1;
     int i = from / WORD_BITS;
     unsigned long word = set->words[i] & ~0UL << (from % WORD_BITS);
-    while (!word) {
-        if (++i == WORDS)
-            return -1;
-        word = set->words[i];
-    }
+    if (!word && is_empty_from(set, i + 1))
+        return -1;
+    while (!word)
+        word = set->words[++i];
     return i * WORD_BITS + __builtin_ctzl(word);
 }
 

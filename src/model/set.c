@@ -24,16 +24,17 @@ void mh_set_clear(struct mh_set *set)
 
 uint64_t mh_set_hot_bytes(const struct mh_set *set)
 {
-    uint64_t bytes = 0;
+    uint64_t count = 0;
     MH_EACH(spot, set->spots)
-        bytes += spot->is_hot ? set->spot_bytes : 0;
-    return bytes;
+        count += spot->is_hot;
+    return count * set->spot_bytes;
 }
 
 int mh_set_target(const struct mh_set *set, struct mh_page_id page, int node)
 {
     const struct mh_idset *targets = &set->placement.targets;
-    int team_node = mh_split_node_of_page(&set->placement.split, page);
+    const struct mh_split *split = &set->placement.split;
+    int team_node = split->ranges.count ? mh_split_node_of_page(split, page) : -1;
     if (mh_idset_has(targets, team_node))
         return team_node;
     if (mh_idset_has(targets, node))

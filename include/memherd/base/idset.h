@@ -14,8 +14,13 @@ struct mh_idset {
 /* Ids outside 0..MH_MAX_CPUS-1 are in no set, and adding one does nothing. */
 void mh_idset_add(struct mh_idset *set, int id);
 void mh_idset_remove(struct mh_idset *set, int id);
-bool mh_idset_has(const struct mh_idset *set, int id);
 void mh_idset_fill(struct mh_idset *set);
+
+static inline bool mh_idset_has(const struct mh_idset *set, int id)
+{
+    size_t bits = 8 * sizeof(unsigned long);
+    return id >= 0 && id < MH_MAX_CPUS && (set->words[(size_t)id / bits] >> ((size_t)id % bits) & 1);
+}
 
 void mh_idset_and(struct mh_idset *set, const struct mh_idset *other);
 void mh_idset_or(struct mh_idset *set, const struct mh_idset *other);
