@@ -12,6 +12,8 @@
 static bool needs_confining(const struct mh_set *set)
 {
     const struct mh_placement *placement = &set->placement;
+    if (placement->is_confined || placement->split.members.count)
+        return true;
     double astray_cpus = 0;
     bool has_our_mask = false;
     MH_EACH_THREAD(thread, set) {
@@ -21,10 +23,8 @@ static bool needs_confining(const struct mh_set *set)
 
     uint64_t misplaced_bytes = 0;
     MH_EACH(spot, set->spots)
-        if (spot->is_hot && mh_set_target(set, spot->at, spot->node) != spot->node)
-            misplaced_bytes += set->spot_bytes;
-    return placement->is_confined || has_our_mask || placement->split.members.count ||
-           astray_cpus > ASTRAY_SHARE * placement->demand_cpus ||
+        misplaced_bytes += (spot->is_hot & mh_spot_is_misplaced(set, spot)) * set->spot_bytes;
+    return has_our_mask || astray_cpus > ASTRAY_SHARE * placement->demand_cpus ||
            misplaced_bytes > mh_scale(mh_set_hot_bytes(set), WELL_PLACED_SHARE);
 }
 
@@ -56,10 +56,10 @@ static void confine(const struct mh_model *model, struct mh_group *group, struct
         action.kind = MH_ACTION_RELEASE;
 
     MH_EACH_THREAD(thread, set) {
-        bool is_right = action.kind == MH_ACTION_RELEASE ? thread->owner != MH_MASK_OURS
-                                                         : mh_idset_equal(thread->mask, &action.cpus);
-        if (!is_right && thread->owner != MH_MASK_PIN &&
-            mh_split_node_of_thread(&placement->split, thread->tid) == node)
+        if (thread->owner == MH_MASK_PIN || mh_split_node_of_thread(&placement->split, thread->tid) != node)
+            continue;
+        if (action.kind == MH_ACTION_RELEASE ? thread->owner == MH_MASK_OURS
+                                             : !mh_idset_equal(thread->mask, &action.cpus))
             add_thread(&action, *process_slot, thread);
     }
     if (action.threads.count)

@@ -8,12 +8,13 @@ void mh_plan_eviction(const struct mh_model *model, struct mh_action bounds, uin
 {
     struct mh_action action = bounds;
     struct mh_group *group = action.group;
+    uint64_t swappable_bytes = mh_swappable_bytes(model, group);
     for (int node = 0; node < model->topology.count && !is_wanted; node++)
         if (room_wanted_bytes[node] >= MH_LEAST_RECLAIM_BYTES &&
-            mh_reclaim_is_worth_it(group, mh_evictable_bytes(model, group, &group->nodes[node])))
+            mh_reclaim_is_worth_it(group, mh_evictable_part(&group->nodes[node], swappable_bytes)))
             action.node = node;
     const struct mh_usage *usage = action.node < 0 ? &group->total : &group->nodes[action.node];
-    uint64_t candidate_bytes = mh_evictable_bytes(model, group, usage);
+    uint64_t candidate_bytes = mh_evictable_part(usage, swappable_bytes);
     if (!group->is_measured || (!is_wanted && action.node < 0) ||
         !mh_reclaim_is_worth_it(group, candidate_bytes))
         return;

@@ -26,6 +26,7 @@ void mh_follow_threads(const struct mh_model *model, struct mh_group *group, str
     double unsteady_cpus = 0;
     struct mh_idset nodes = { 0 };
     struct mh_idset reach = { 0 };
+    const struct mh_idset *last_mask = NULL;
     MH_EACH_THREAD(thread, set) {
         if (thread->node < 0 || (has_pinned_vcpu && thread->vcpu < 0))
             continue;
@@ -37,8 +38,10 @@ void mh_follow_threads(const struct mh_model *model, struct mh_group *group, str
             cpus[thread->node] += weight;
         } else {
             unsteady_cpus += weight;
-            if (weight >= MH_BUSY_CPUS || thread->owner == MH_MASK_PIN)
-                mh_idset_or(&reach, thread->mask);
+            if (thread->mask != last_mask && (weight >= MH_BUSY_CPUS || thread->owner == MH_MASK_PIN)) {
+                last_mask = thread->mask;
+                mh_idset_or(&reach, last_mask);
+            }
         }
     }
 

@@ -5,6 +5,7 @@
 #include "solver.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* A set that wants no more than this beyond its nodes' CPUs fits them: one more busy thread does not. */
 #define SPILL_CPUS 0.5
@@ -19,17 +20,25 @@ struct entry {
     struct mh_set *set;
     double concentration; /* the share of its memory on its fullest node */
     double hot_bytes;
+    pid_t leader;
 };
 
-static void choose_targets(const struct mh_model *model, struct mh_set *set)
+void mh_choose_targets(const struct mh_model *model, struct mh_set *set)
 {
     struct mh_placement *placement = &set->placement;
     placement->targets = (struct mh_idset){ 0 };
-    MH_EACH_ID(node, &placement->home)
-        if (mh_set_may_hold(model, set, node))
+    placement->target_count = 0;
+    int first = -1;
+    for (int node = 0; node < model->topology.count; node++) {
+        if (!mh_idset_has(&placement->home, node))
+            continue;
+        first = first < 0 ? node : first;
+        if (mh_set_may_hold(model, set, node)) {
             mh_idset_add(&placement->targets, node);
-    int first = mh_idset_next(&placement->home, 0);
-    if (first < 0 || !mh_idset_is_empty(&placement->targets))
+            placement->target_count++;
+        }
+    }
+    if (first < 0 || placement->target_count)
         return;
 
     /* No node of the home has memory for it, so the nearest ones that do are all as good. */
@@ -43,6 +52,7 @@ static void choose_targets(const struct mh_model *model, struct mh_set *set)
         mh_idset_add(&placement->targets, node);
         nearest = node;
     }
+    placement->target_count = mh_idset_count(&placement->targets);
 }
 
 /* The longer the move would take, the longer its reason must have lasted. */
@@ -113,18 +123,55 @@ static void describe_memory(const struct mh_model *model, struct entry *entry)
     const struct mh_set *set = entry->set;
     struct mh_job *job = &entry->job;
     MH_EACH(spot, set->spots)
-        job->hot_bytes[spot->node] += spot->is_hot ? (double)set->spot_bytes : 0;
+        job->hot_bytes[spot->node] += spot->is_hot * (double)set->spot_bytes;
+    job->anchored_bytes = set->anchored_bytes;
     double fullest_bytes = 0;
     for (int node = 0; node < model->topology.count; node++) {
         job->may_hold[node] = mh_set_may_hold(model, set, node);
-        job->anchored_bytes[node] = (double)set->anchored_bytes[node];
-        entry->hot_bytes += job->hot_bytes[node] + job->anchored_bytes[node];
-        fullest_bytes = MH_MAX(fullest_bytes, job->hot_bytes[node] + job->anchored_bytes[node]);
+        job->all_hot_bytes += job->hot_bytes[node];
+        job->all_anchored_bytes += (double)job->anchored_bytes[node];
+        fullest_bytes = MH_MAX(fullest_bytes, job->hot_bytes[node] + (double)job->anchored_bytes[node]);
     }
+    entry->hot_bytes = job->all_hot_bytes + job->all_anchored_bytes;
     entry->concentration = fullest_bytes / MH_MAX(entry->hot_bytes, 1);
 }
 
-static void describe(const struct mh_model *model, struct entry *entry)
+/* How many CPUs of a mask each node has. Most sets have the same mask as the one before. */
+struct census {
+    int *node_of_cpu; /* plus one, so that 0 is for none */
+    struct mh_idset cpus;
+    int *counts;
+    int count;
+};
+
+static void census_init(struct census *census, const struct mh_model *model)
+{
+    *census = (struct census){ .node_of_cpu = MH_NEW(int, MH_MAX_CPUS),
+                               .counts = MH_NEW(int, (size_t)model->topology.count) };
+    for (int node = 0; node < model->topology.count; node++)
+        MH_EACH_ID(cpu, &model->nodes[node].cpus)
+            census->node_of_cpu[cpu] = node + 1;
+}
+
+static void census_clear(struct census *census)
+{
+    free(census->node_of_cpu);
+    free(census->counts);
+}
+
+static void take_census(struct census *census, const struct mh_model *model, const struct mh_idset *cpus)
+{
+    if (mh_idset_equal(cpus, &census->cpus))
+        return;
+    census->cpus = *cpus;
+    census->count = mh_idset_count(cpus);
+    memset(census->counts, 0, (size_t)model->topology.count * sizeof(*census->counts));
+    MH_EACH_ID(cpu, cpus)
+        if (census->node_of_cpu[cpu])
+            census->counts[census->node_of_cpu[cpu] - 1]++;
+}
+
+static void describe(const struct mh_model *model, struct entry *entry, struct census *census)
 {
     const struct mh_placement *placement = &entry->set->placement;
     struct mh_job *job = &entry->job;
@@ -133,18 +180,14 @@ static void describe(const struct mh_model *model, struct entry *entry)
 
     struct mh_idset cpus;
     mh_set_usable_cpus(model, entry->set, &cpus);
-    int cpu_count = mh_idset_count(&cpus);
-    for (int node = 0; node < model->topology.count; node++) {
-        job->usable_cpus[node] = model->nodes[node].cpu_count;
-        if (!mh_idset_covers(&cpus, &model->nodes[node].cpus)) {
-            struct mh_idset here = cpus;
-            mh_idset_and(&here, &model->nodes[node].cpus);
-            job->usable_cpus[node] = mh_idset_count(&here);
-        }
-    }
-    job->demand_cpus = MH_MIN(placement->demand_cpus, cpu_count);
+    take_census(census, model, &cpus);
+    memcpy(job->usable_cpus, census->counts, (size_t)model->topology.count * sizeof(*job->usable_cpus));
+    job->demand_cpus = MH_MIN(placement->demand_cpus, census->count);
     job->preferred = placement->verdict_cycles ? &placement->verdict : NULL;
-    job->nodes = mh_idset_is_empty(&placement->home) && job->preferred ? placement->verdict : placement->home;
+    const struct mh_idset *nodes =
+        job->preferred && mh_idset_is_empty(&placement->home) ? job->preferred : &placement->home;
+    MH_EACH_ID(node, nodes)
+        MH_PUSH(job->stakes, (struct mh_stake){ .node = node });
 }
 
 /* Where more CPU is wanted than there is, a set's fair share decides its width, unless it has been seen
@@ -186,7 +229,7 @@ static int compare_entries(const void *a, const void *b)
             MH_ORDER(__builtin_clzll((uint64_t)left->hot_bytes), __builtin_clzll((uint64_t)right->hot_bytes));
     if (!order)
         order = MH_ORDER(left->hot_bytes < 1, right->hot_bytes < 1);
-    return order ? order : MH_ORDER(mh_set_leader(left->set), mh_set_leader(right->set));
+    return order ? order : MH_ORDER(left->leader, right->leader);
 }
 
 /* A dry run's sets stay where they are, so to the others they are just load. */
@@ -215,13 +258,14 @@ static void solve(struct mh_model *model, struct entry *entries, size_t count, s
         wanted_cpus += solver.load_cpus[node];
     }
     MH_EACH_GROUP(group, model)
-        for (int node = 0; node < model->topology.count; node++)
-            solver.room_bytes[node] += (double)mh_reclaimable_on(model, group, node);
+        mh_add_reclaimable(model, group, solver.room_bytes);
 
+    MH_AUTO(census_clear) struct census census;
+    census_init(&census, model);
     MH_AUTO(mh_freep) struct entry **order = MH_NEW(struct entry *, count);
     for (size_t i = 0; i < count; i++) {
         order[i] = &entries[i];
-        describe(model, &entries[i]);
+        describe(model, &entries[i], &census);
         wanted_cpus += entries[i].job.demand_cpus;
         for (int node = 0; node < model->topology.count; node++)
             solver.room_bytes[node] += entries[i].job.hot_bytes[node];
@@ -241,8 +285,11 @@ static void solve(struct mh_model *model, struct entry *entries, size_t count, s
 static void propose(const struct mh_model *model, struct entry *entry)
 {
     const struct mh_job *job = &entry->job;
+    struct mh_idset nodes = { 0 };
+    MH_EACH(stake, job->stakes)
+        mh_idset_add(&nodes, stake->node);
     bool has_home = !mh_idset_is_empty(&entry->set->placement.home);
-    mh_propose_home(model, entry->group, entry->set, &job->nodes, has_home ? job->reason : "first_home",
+    mh_propose_home(model, entry->group, entry->set, &nodes, has_home ? job->reason : "first_home",
                     has_home && job->is_urgent);
 }
 
@@ -269,7 +316,7 @@ void mh_choose_homes(struct mh_model *model, double *spare_cpus)
     MH_EACH_GROUP(group, model) {
         MH_EACH(set, group->sets) {
             if (set->placement.role == MH_ROLE_STEER)
-                MH_PUSH(entries, (struct entry){ .group = group, .set = set });
+                MH_PUSH(entries, (struct entry){ .group = group, .set = set, .leader = mh_set_leader(set) });
             else if (set->placement.role == MH_ROLE_FOLLOW)
                 mh_follow_threads(model, group, set);
             real_count += set->placement.role == MH_ROLE_STEER && !group->settings.dry_run;
@@ -290,10 +337,4 @@ void mh_choose_homes(struct mh_model *model, double *spare_cpus)
             break;
     }
     MH_CLEAR(entries);
-
-    MH_EACH_GROUP(group, model)
-        MH_EACH(set, group->sets) {
-            choose_targets(model, set);
-            set->placement.target_count = mh_idset_count(&set->placement.targets);
-        }
 }

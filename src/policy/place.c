@@ -24,8 +24,8 @@ struct flows {
 static void count_flows(const struct mh_set *set, struct flows *flows)
 {
     MH_EACH(spot, set->spots) {
-        int target = mh_set_target(set, spot->at, spot->node);
-        if (spot->is_hot && target != spot->node) {
+        if (spot->is_hot && mh_spot_is_misplaced(set, spot)) {
+            int target = mh_set_target(set, spot->at, spot->node);
             flows->in_bytes[target] += set->spot_bytes;
             flows->out_bytes[spot->node] += set->spot_bytes;
         }
@@ -44,10 +44,10 @@ static void plan_move(const struct mh_model *model, struct mh_group *group, stru
     uint64_t hot_count = 0;
     uint64_t fresh_count = 0;
     MH_EACH(spot, set->spots) {
-        int target = mh_set_target(set, spot->at, spot->node);
-        misplaced_count += target != spot->node;
-        hot_count += target != spot->node && spot->is_hot;
-        fresh_count += target != spot->node && spot->is_fresh;
+        bool is_misplaced = mh_spot_is_misplaced(set, spot);
+        misplaced_count += is_misplaced;
+        hot_count += is_misplaced & spot->is_hot;
+        fresh_count += is_misplaced & spot->is_fresh;
     }
 
     uint64_t hot_bytes = mh_set_hot_bytes(set);
@@ -89,6 +89,22 @@ static bool can_start(const struct mh_model *model, const struct flows *flows, s
     return has_room || action->is_exchange;
 }
 
+static void drop_blocked_moves(const struct mh_model *model, const struct flows *flows, struct mh_plan *plan,
+                               size_t first)
+{
+    size_t kept = first;
+    for (size_t i = first; i < plan->actions.count; i++) {
+        struct mh_action *action = &plan->actions.items[i];
+        if (can_start(model, flows, action)) {
+            plan->actions.items[kept++] = *action;
+        } else {
+            action->set->placement.lacks_room = true;
+            mh_freep(&action->reason);
+        }
+    }
+    plan->actions.count = kept;
+}
+
 void mh_place_decide(struct mh_model *model, struct mh_plan *plan, uint64_t *room_wanted_bytes)
 {
     size_t node_count = (size_t)model->topology.count;
@@ -97,6 +113,8 @@ void mh_place_decide(struct mh_model *model, struct mh_plan *plan, uint64_t *roo
         mh_assign_roles(model, group);
     mh_choose_homes(model, spare_cpus);
     MH_EACH_GROUP(group, model) {
+        MH_EACH(set, group->sets)
+            mh_choose_targets(model, set);
         if (group->is_paused)
             continue;
         MH_EACH(set, group->sets)
@@ -107,19 +125,11 @@ void mh_place_decide(struct mh_model *model, struct mh_plan *plan, uint64_t *roo
     MH_AUTO(mh_freep) uint64_t *flow_bytes = MH_NEW(uint64_t, 4 * node_count);
     struct flows real = { flow_bytes, flow_bytes + node_count };
     struct flows imagined = { flow_bytes + 2 * node_count, flow_bytes + 3 * node_count };
-    struct mh_plan moves = { 0 };
+    size_t first_move = plan->actions.count;
     MH_EACH_GROUP(group, model)
         MH_EACH(set, group->sets)
-            plan_move(model, group, set, group->settings.dry_run ? &imagined : &real, &moves);
-    MH_EACH(action, moves.actions) {
-        if (can_start(model, &real, action)) {
-            MH_PUSH(plan->actions, *action);
-            action->reason = NULL;
-        } else {
-            action->set->placement.lacks_room = true;
-        }
-    }
-    mh_plan_clear(&moves);
+            plan_move(model, group, set, group->settings.dry_run ? &imagined : &real, plan);
+    drop_blocked_moves(model, &real, plan, first_move);
 
     for (size_t node = 0; node < node_count; node++)
         if (real.in_bytes[node])

@@ -9,14 +9,30 @@ void mh_place_review(const struct mh_model *model, const struct mh_action *actio
 /* A thread that wants less than this has no say in where its set belongs. */
 #define MH_BUSY_CPUS 0.02
 
+static inline bool mh_spot_is_misplaced(const struct mh_set *set, const struct mh_spot *spot)
+{
+    if (set->placement.split.ranges.count || !set->placement.target_count)
+        return mh_set_target(set, spot->at, spot->node) != spot->node;
+    return !mh_idset_has(&set->placement.targets, spot->node);
+}
+
 /* role.c: who places each of the group's sets, and how much CPU it wants. */
 void mh_assign_roles(const struct mh_model *model, struct mh_group *group);
 /* The CPUs that every process of the set may use, isolated ones aside. */
 void mh_set_usable_cpus(const struct mh_model *model, const struct mh_set *set, struct mh_idset *cpus);
-bool mh_set_may_hold(const struct mh_model *model, const struct mh_set *set, int node);
 
-/* home.c: the home and targets of every set that has a role. Sets, by node, the CPUs that nobody wants. */
+static inline bool mh_set_may_hold(const struct mh_model *model, const struct mh_set *set, int node)
+{
+    const struct mh_idset *node_ids = model->cgroups.items[set->processes.items[0]->cgroup].memory_node_ids;
+    const struct mh_node *facts = &model->topology.nodes[node];
+    return facts->memory_bytes && (model->nodes[node].cpu_count || !mh_idset_is_empty(&facts->cpus)) &&
+           mh_idset_has(&set->memory_nodes, node) && (!node_ids || mh_idset_has(node_ids, facts->id));
+}
+
+/* home.c: the home of every set that has a role. Sets, by node, the CPUs that nobody wants. */
 void mh_choose_homes(struct mh_model *model, double *spare_cpus);
+/* The nodes that its memory belongs on, given its home. */
+void mh_choose_targets(const struct mh_model *model, struct mh_set *set);
 /* Gives the set this home if it is urgent, or has been the verdict for long enough. */
 void mh_propose_home(const struct mh_model *model, const struct mh_group *group, struct mh_set *set,
                      const struct mh_idset *nodes, const char *reason, bool is_urgent);

@@ -31,12 +31,15 @@ static uint64_t above_keep(const struct mh_group *group)
                      group->settings.keep_bytes + mh_scale(whole_bytes, group->settings.keep_pct / 100));
 }
 
-uint64_t mh_reclaimable_on(const struct mh_model *model, const struct mh_group *group, int node)
+void mh_add_reclaimable(const struct mh_model *model, const struct mh_group *group, double *bytes)
 {
     if (group->settings.reclaim == MH_RECLAIM_OFF || group->settings.dry_run || group->is_paused ||
         !group->has_counters)
-        return 0;
-    return MH_MIN(mh_evictable_bytes(model, group, &group->nodes[node]), above_keep(group));
+        return;
+    uint64_t swappable_bytes = mh_swappable_bytes(model, group);
+    uint64_t most_bytes = above_keep(group);
+    for (int node = 0; node < model->topology.count; node++)
+        bytes[node] += (double)MH_MIN(mh_evictable_part(&group->nodes[node], swappable_bytes), most_bytes);
 }
 
 static bool host_is_full_enough(const struct mh_model *model, const struct mh_group *group)
@@ -115,7 +118,8 @@ static bool is_probes_turn(const struct mh_model *model, const struct mh_group *
     uint64_t since_usec =
         MH_MAX(MH_MAX(state->evicted_at_usec, state->probe.ended_at_usec), group->found_at_usec);
     return group->source == MH_SOURCE_PRESSURE || state->probe.pass ||
-           !mh_reclaim_is_worth_it(group, mh_evictable_bytes(model, group, &group->total)) ||
+           !mh_reclaim_is_worth_it(group,
+                                   mh_evictable_part(&group->total, mh_swappable_bytes(model, group))) ||
            model->now_usec - since_usec > BARREN_AGES * state->cold_age_usec;
 }
 

@@ -8,8 +8,8 @@
 void mh_reclaim_decide(struct mh_model *model, struct mh_plan *plan, uint64_t *room_wanted_bytes);
 void mh_reclaim_review(const struct mh_model *model, const struct mh_action *action);
 
-/* What the group could give up on a node, in time, to make room there. */
-uint64_t mh_reclaimable_on(const struct mh_model *model, const struct mh_group *group, int node);
+/* Adds, by node, what the group could give up in time to make room there. */
+void mh_add_reclaimable(const struct mh_model *model, const struct mh_group *group, double *bytes);
 /* Whether moves should wait, as they cannot tell cold pages from hot and many are about to be evicted. */
 bool mh_reclaim_goes_first(const struct mh_model *model, const struct mh_group *group);
 
@@ -23,9 +23,13 @@ uint64_t mh_swap_room(const struct mh_model *model);
 /* Why the group's anonymous memory cannot go, or NULL. */
 const char *mh_swap_obstacle(const struct mh_model *model, const struct mh_group *group);
 bool mh_may_swap(const struct mh_model *model, const struct mh_group *group);
+/* The most anonymous memory that the group could give up. */
+uint64_t mh_swappable_bytes(const struct mh_model *model, const struct mh_group *group);
 /* The part of a usage that is unused and has somewhere to go. */
-uint64_t mh_evictable_bytes(const struct mh_model *model, const struct mh_group *group,
-                            const struct mh_usage *usage);
+static inline uint64_t mh_evictable_part(const struct mh_usage *usage, uint64_t swappable_bytes)
+{
+    return usage->unused_file_bytes + MH_MIN(usage->unused_anon_bytes, swappable_bytes);
+}
 /* Returns whether it has planned to free the group's swap cache. */
 bool mh_plan_swap_cache(const struct mh_model *model, struct mh_group *group, struct mh_plan *plan);
 void mh_swap_review(const struct mh_model *model, const struct mh_action *action);

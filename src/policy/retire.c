@@ -8,6 +8,11 @@
 
 #include <inttypes.h>
 
+/* Each node is an action of its own. On a large host the groups share about this many in a cycle, and each
+ * gives from its fullest nodes first. */
+#define ALL_ACTIONS 4096
+#define SMALL_HOST_NODES 8
+
 /* What one of the group's cgroups has for the taking on one node. */
 struct offer {
     int cgroup;
@@ -31,6 +36,8 @@ static void add_offer(const struct mh_model *model, const struct mh_action *boun
     if (!mh_generation_is_cold(generations, MH_OLDEST, group->reclaim.cold_age_usec))
         return;
     const struct mh_generation *oldest = &generations->by_age[MH_OLDEST];
+    if (!mh_generation_bytes(oldest))
+        return;
     uint64_t anon_bytes = bounds->memory_kind == MH_FILE_MEMORY ? 0 : oldest->anon_bytes;
     uint64_t spare_bytes = mh_model_spare_bytes(model, cgroup);
     struct offer offer = { cgroup, node, .late_bytes = MH_MIN(anon_bytes + oldest->file_bytes, spare_bytes) };
@@ -74,11 +81,45 @@ static void follow_verdict(struct mh_reclaim_state *state, const struct offers *
     probe->pass = 0;
 }
 
+static uint64_t offered_bytes(const struct offer *offer, bool is_late)
+{
+    return is_late ? offer->late_bytes : offer->early_bytes;
+}
+
+/* Marks the nodes that give in this cycle, and returns what they offer. */
+static uint64_t choose_nodes(const struct mh_model *model, const struct offers *offers, bool is_late,
+                             bool *gives)
+{
+    MH_AUTO(mh_freep) uint64_t *bytes = MH_NEW(uint64_t, (size_t)model->topology.count);
+    MH_EACH(offer, offers->list)
+        bytes[offer->node] += offered_bytes(offer, is_late);
+    uint64_t all_bytes = 0;
+    size_t quota =
+        model->topology.count <= SMALL_HOST_NODES ? SMALL_HOST_NODES : ALL_ACTIONS / model->groups.count + 1;
+    for (; quota; quota--) {
+        int fullest = 0;
+        uint64_t most_bytes = 0;
+        for (int node = 0; node < model->topology.count; node++) {
+            if (bytes[node] > most_bytes) {
+                fullest = node;
+                most_bytes = bytes[node];
+            }
+        }
+        if (!most_bytes)
+            break;
+        gives[fullest] = true;
+        all_bytes += most_bytes;
+        bytes[fullest] = 0;
+    }
+    return all_bytes;
+}
+
 static void plan_offers(const struct mh_model *model, struct mh_action bounds, const struct offers *offers,
                         bool is_late, bool is_wanted, struct mh_plan *plan)
 {
     const struct mh_reclaim_state *state = &bounds.group->reclaim;
-    uint64_t all_bytes = is_late ? offers->late_bytes : offers->early_bytes;
+    MH_AUTO(mh_freep) bool *gives = MH_NEW(bool, (size_t)model->topology.count);
+    uint64_t all_bytes = choose_nodes(model, offers, is_late, gives);
     uint64_t most_bytes =
         bounds.memory_kind == MH_FILE_MEMORY ? bounds.bytes : MH_MIN(bounds.bytes, bounds.swap_bytes);
     /* A walk flushes no TLB, and a page that stays in one is used without a trace. Evicting flushes them, so
@@ -86,7 +127,9 @@ static void plan_offers(const struct mh_model *model, struct mh_action bounds, c
     bool is_pilot =
         !state->evicted_at_usec || model->now_usec - state->evicted_at_usec > state->cold_age_usec;
     MH_EACH(offer, offers->list) {
-        uint64_t bytes = is_late ? offer->late_bytes : offer->early_bytes;
+        if (!gives[offer->node])
+            continue;
+        uint64_t bytes = offered_bytes(offer, is_late);
         struct mh_action action = bounds;
         action.kind = MH_ACTION_RETIRE;
         action.cgroup = offer->cgroup;
@@ -109,11 +152,12 @@ void mh_plan_retirement(const struct mh_model *model, struct mh_action bounds, u
         return;
 
     MH_AUTO(mh_freep) bool *wants_node = MH_NEW(bool, (size_t)model->topology.count);
+    uint64_t swappable_bytes = mh_swappable_bytes(model, group);
     uint64_t unused_bytes = 0;
     uint64_t room_bytes = 0;
     for (int node = 0; node < model->topology.count; node++) {
         wants_node[node] = is_wanted || room_wanted_bytes[node] >= MH_LEAST_RECLAIM_BYTES;
-        uint64_t bytes = wants_node[node] ? mh_evictable_bytes(model, group, &group->nodes[node]) : 0;
+        uint64_t bytes = wants_node[node] ? mh_evictable_part(&group->nodes[node], swappable_bytes) : 0;
         unused_bytes += bytes;
         room_bytes += MH_MIN(room_wanted_bytes[node], bytes);
         if (!group->settings.dry_run)

@@ -14,14 +14,6 @@ void mh_set_usable_cpus(const struct mh_model *model, const struct mh_set *set, 
         mh_idset_and(cpus, model->cgroups.items[(*process)->cgroup].cpus);
 }
 
-bool mh_set_may_hold(const struct mh_model *model, const struct mh_set *set, int node)
-{
-    const struct mh_idset *node_ids = model->cgroups.items[set->processes.items[0]->cgroup].memory_node_ids;
-    const struct mh_node *facts = &model->topology.nodes[node];
-    return facts->memory_bytes && !mh_idset_is_empty(&facts->cpus) &&
-           mh_idset_has(&set->memory_nodes, node) && (!node_ids || mh_idset_has(node_ids, facts->id));
-}
-
 static bool is_mature(const struct mh_model *model, const struct mh_process *process)
 {
     return process->age_usec >= MH_MATURE_INTERVALS * model->settings.interval_usec;

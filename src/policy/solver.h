@@ -3,24 +3,29 @@
 #include "memherd/base/topology.h"
 #include "memherd/base/util.h"
 
-/* The arrays are by node. */
+/* What a job takes of one of its nodes. */
+struct mh_stake {
+    int node;
+    double cpus;
+    double bytes;
+};
+
+/* The plain arrays are by node. */
 struct mh_job {
     double demand_cpus;
-    double least_cpus; /* its nodes must have this many that it may use */
-    int *usable_cpus;  /* 0 where it may not run */
-    bool *may_hold;    /* it may take memory from the node */
-    double *hot_bytes; /* that can move */
-    double *anchored_bytes;
+    double least_cpus;              /* its nodes must have this many that it may use */
+    int *usable_cpus;               /* 0 where it may not run */
+    bool *may_hold;                 /* it may take memory from the node */
+    double *hot_bytes;              /* that can move */
+    const uint64_t *anchored_bytes; /* the caller's */
+    double all_hot_bytes;
+    double all_anchored_bytes;
     const struct mh_idset *preferred; /* wins a tie; may be NULL */
 
-    /* Where it is, if anywhere, and afterwards where it should be. */
-    struct mh_idset nodes;
+    MH_ARRAY(struct mh_stake)
+    stakes;             /* where it is, if anywhere, and afterwards where it should be; by node */
     const char *reason; /* set if that has changed */
     bool is_urgent;     /* it cannot stay where it was */
-
-    /* What it takes of each node. */
-    double *cpu_shares;
-    double *byte_shares;
 };
 
 struct mh_solver {

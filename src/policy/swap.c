@@ -33,11 +33,9 @@ bool mh_may_swap(const struct mh_model *model, const struct mh_group *group)
     return group->settings.reclaim == MH_RECLAIM_ON && !mh_swap_obstacle(model, group);
 }
 
-uint64_t mh_evictable_bytes(const struct mh_model *model, const struct mh_group *group,
-                            const struct mh_usage *usage)
+uint64_t mh_swappable_bytes(const struct mh_model *model, const struct mh_group *group)
 {
-    return usage->unused_file_bytes +
-           (mh_may_swap(model, group) ? MH_MIN(usage->unused_anon_bytes, mh_swap_room(model)) : 0);
+    return mh_may_swap(model, group) ? mh_swap_room(model) : 0;
 }
 
 /* memory.reclaim on a parent would reach every descendant. */

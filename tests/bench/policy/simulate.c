@@ -30,13 +30,12 @@ static void schedule(struct mh_model *model)
 {
     MH_AUTO(mh_freep) double *loads = MH_NEW(double, (size_t)model->topology.count);
     EACH_SET(set, model)
-    MH_EACH_THREAD(thread, set)
-        if (thread->node >= 0)
-            loads[thread->node] += thread->demand_cpus;
+        MH_EACH_THREAD(thread, set)
+            if (thread->node >= 0)
+                loads[thread->node] += thread->demand_cpus;
     const struct mh_idset *mask = NULL;
     struct mh_idset nodes = { 0 };
-    EACH_SET(set, model)
-    {
+    EACH_SET(set, model) {
         MH_EACH_THREAD(thread, set) {
             if (thread->mask != mask)
                 mh_topology_nodes_of(&model->topology, mask = thread->mask, &nodes);
@@ -44,8 +43,8 @@ static void schedule(struct mh_model *model)
         }
     }
     EACH_SET(set, model)
-    MH_EACH_THREAD(thread, set)
-        thread->used_cpus = thread->demand_cpus * NODE_CPUS / fmax(loads[thread->node], NODE_CPUS);
+        MH_EACH_THREAD(thread, set)
+            thread->used_cpus = thread->demand_cpus * NODE_CPUS / fmax(loads[thread->node], NODE_CPUS);
     for (int node = 0; node < model->topology.count; node++)
         model->nodes[node].idle_cpus = fmax(NODE_CPUS - loads[node], 0);
 }
@@ -114,7 +113,7 @@ void fleet_sample(struct mh_model *model)
     MH_EACH_GROUP(group, model)
         measure_group(model, group);
     EACH_SET(set, model)
-    end_trace(set);
+        end_trace(set);
     model->memory.available_bytes = 0;
     for (int node = 0; node < model->topology.count; node++)
         model->memory.available_bytes += model->nodes[node].memory.free_bytes;
@@ -159,8 +158,7 @@ double fleet_locality(const struct mh_model *model)
 {
     double local_cpus = 0;
     double cpus = 0;
-    EACH_SET(set, model)
-    {
+    EACH_SET(set, model) {
         double locality = mh_set_locality(set, &model->topology);
         local_cpus += isnan(locality) ? 0 : locality * set->placement.demand_cpus;
         cpus += isnan(locality) ? 0 : set->placement.demand_cpus;
@@ -172,7 +170,7 @@ double fleet_unmet_cpus(const struct mh_model *model)
 {
     double cpus = 0;
     EACH_SET(set, model)
-    MH_EACH_THREAD(thread, set)
-        cpus += thread->demand_cpus - thread->used_cpus;
+        MH_EACH_THREAD(thread, set)
+            cpus += thread->demand_cpus - thread->used_cpus;
     return cpus;
 }
