@@ -78,15 +78,33 @@ static void plan_move(const struct mh_model *model, struct mh_group *group, stru
                 100 * mh_share(bytes, hot_bytes), hot_bytes);
 }
 
-/* A move to a full node waits for room, unless pages are also leaving that node. */
+static bool is_being_left(const struct flows *flows, int node)
+{
+    return flows->out_bytes[node] >= 4 * MH_MIB;
+}
+
+static bool is_open(const struct mh_model *model, const struct flows *flows, int node)
+{
+    return mh_node_room(&model->nodes[node].memory) >= MH_MIB || is_being_left(flows, node);
+}
+
+/* A move to full nodes waits for room, unless pages are also leaving one. Room on a target that none of the
+ * pages are bound for is no help. */
 static bool can_start(const struct mh_model *model, const struct flows *flows, struct mh_action *action)
 {
-    bool has_room = false;
-    MH_EACH_ID(node, &action->set->placement.targets) {
-        has_room |= mh_node_room(&model->nodes[node].memory) >= MH_MIB;
-        action->is_exchange |= flows->out_bytes[node] >= 4 * MH_MIB;
+    const struct mh_set *set = action->set;
+    int open_count = 0;
+    MH_EACH_ID(node, &set->placement.targets) {
+        open_count += is_open(model, flows, node);
+        action->is_exchange |= is_being_left(flows, node);
     }
-    return has_room || action->is_exchange;
+    if (!open_count || open_count == set->placement.target_count || !action->expected_bytes)
+        return open_count;
+    MH_EACH(spot, set->spots)
+        if (spot->is_hot && mh_spot_is_misplaced(set, spot) &&
+            is_open(model, flows, mh_set_target(set, spot->at, spot->node)))
+            return true;
+    return false;
 }
 
 static void drop_blocked_moves(const struct mh_model *model, const struct flows *flows, struct mh_plan *plan,
