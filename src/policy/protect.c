@@ -161,38 +161,46 @@ static void plan_write(const struct mh_model *model, int index, enum mh_protecti
         mh_plan_add(plan, &action, cgroup->group ? "part_of_group" : "covers_children");
 }
 
-/* When a cgroup reclaims against its own limit, each child's protection counts in full, whatever its own is.
- */
-static void fit_limits(const struct mh_model *model, enum mh_protection kind, uint64_t *values)
+/* Of a cgroup's children together. */
+struct claims {
+    uint64_t ours_bytes;
+    uint64_t theirs_bytes[MH_PROTECTIONS];
+};
+
+/* When a cgroup reclaims against its own limit, each child's protection counts in full, whatever its own is,
+ * and of whichever kind. */
+static void fit_limits(const struct mh_model *model, uint64_t *const values[MH_PROTECTIONS])
 {
     size_t count = model->cgroups.count;
-    MH_AUTO(mh_freep) uint64_t *ours_bytes = MH_NEW(uint64_t, count);
-    MH_AUTO(mh_freep) uint64_t *theirs_bytes = MH_NEW(uint64_t, count);
+    MH_AUTO(mh_freep) struct claims *claims = MH_NEW(struct claims, count);
     MH_EACH(cgroup, model->cgroups) {
-        uint64_t bytes = values[cgroup - model->cgroups.items];
-        if (cgroup->parent >= 0 && bytes > cgroup->protection[kind].admin_bytes)
-            ours_bytes[cgroup->parent] += bytes;
-        else if (cgroup->parent >= 0)
-            theirs_bytes[cgroup->parent] += admin_claim(cgroup, kind);
+        for (enum mh_protection kind = 0; kind < MH_PROTECTIONS && cgroup->parent >= 0; kind++) {
+            uint64_t bytes = values[kind][cgroup - model->cgroups.items];
+            if (bytes > cgroup->protection[kind].admin_bytes)
+                claims[cgroup->parent].ours_bytes += bytes;
+            else
+                claims[cgroup->parent].theirs_bytes[kind] += admin_claim(cgroup, kind);
+        }
     }
     MH_EACH(cgroup, model->cgroups) {
-        if (cgroup->parent < 0)
-            continue;
-        uint64_t limit_bytes = mh_scale(model->cgroups.items[cgroup->parent].limit_bytes, LIMIT_SHARE);
-        uint64_t room_bytes = mh_excess(limit_bytes, theirs_bytes[cgroup->parent]);
-        uint64_t *value = &values[cgroup - model->cgroups.items];
-        if (ours_bytes[cgroup->parent] > room_bytes)
-            *value = mh_scale(*value, mh_share(room_bytes, ours_bytes[cgroup->parent]));
+        for (enum mh_protection kind = 0; kind < MH_PROTECTIONS && cgroup->parent >= 0; kind++) {
+            const struct claims *all = &claims[cgroup->parent];
+            uint64_t limit_bytes = mh_scale(model->cgroups.items[cgroup->parent].limit_bytes, LIMIT_SHARE);
+            uint64_t room_bytes = mh_excess(limit_bytes, all->theirs_bytes[kind]);
+            uint64_t *value = &values[kind][cgroup - model->cgroups.items];
+            if (all->ours_bytes > room_bytes)
+                *value = mh_scale(*value, mh_share(room_bytes, all->ours_bytes));
+        }
     }
 }
 
 /* Each ancestor needs the sum of what its children claim, or the kernel scales them all down. */
-static void plan_tree(const struct mh_model *model, enum mh_protection kind, struct mh_plan *plan)
+static uint64_t *sum_tree(const struct mh_model *model, enum mh_protection kind)
 {
     size_t count = model->cgroups.count;
     MH_AUTO(mh_freep) uint64_t *claimed_bytes = MH_NEW(uint64_t, count);
     MH_AUTO(mh_freep) bool *is_needed = MH_NEW(bool, count);
-    MH_AUTO(mh_freep) uint64_t *values = MH_NEW(uint64_t, count);
+    uint64_t *values = MH_NEW(uint64_t, count);
     for (size_t index = count; index-- > 0;) {
         const struct mh_cgroup *cgroup = &model->cgroups.items[index];
         const struct mh_group *group = cgroup->group;
@@ -212,9 +220,19 @@ static void plan_tree(const struct mh_model *model, enum mh_protection kind, str
             is_top ? MH_MAX(values[index], admin_claim(cgroup, kind)) : claimed_bytes[index];
         is_needed[cgroup->parent] |= is_top ? values[index] > 0 : is_needed[index];
     }
-    fit_limits(model, kind, values);
-    for (size_t index = 0; index < count; index++)
-        plan_write(model, (int)index, kind, values[index], false, plan);
+    return values;
+}
+
+static void plan_tree(const struct mh_model *model, struct mh_plan *plan)
+{
+    MH_AUTO(mh_freep) uint64_t *hard_bytes = sum_tree(model, MH_MEMORY_MIN);
+    MH_AUTO(mh_freep) uint64_t *soft_bytes = sum_tree(model, MH_MEMORY_LOW);
+    fit_limits(model, (uint64_t *const[]){ [MH_MEMORY_MIN] = hard_bytes, [MH_MEMORY_LOW] = soft_bytes });
+    /* The soft kind first, so that a group that changes to it is never without. */
+    for (int index = 0; index < (int)model->cgroups.count; index++)
+        plan_write(model, index, MH_MEMORY_LOW, soft_bytes[index], false, plan);
+    for (int index = 0; index < (int)model->cgroups.count; index++)
+        plan_write(model, index, MH_MEMORY_MIN, hard_bytes[index], false, plan);
 }
 
 static void explain(const struct mh_model *model, struct mh_group *group)
@@ -248,9 +266,7 @@ void mh_protect_decide(struct mh_model *model, struct mh_plan *plan)
     grant(model, requests.items, requests.count);
     watch_for_scarcity(model);
 
-    /* The soft kind first, so that a group that changes to it is never without. */
-    plan_tree(model, MH_MEMORY_LOW, plan);
-    plan_tree(model, MH_MEMORY_MIN, plan);
+    plan_tree(model, plan);
     MH_EACH(request, requests) {
         struct mh_group *group = request->group;
         explain(model, group);
