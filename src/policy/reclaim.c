@@ -159,6 +159,20 @@ static void plan_group(const struct mh_model *model, struct mh_group *group, uin
         mh_plan_eviction(model, action, room_wanted_bytes, is_wanted, plan);
 }
 
+/* Groups below one protected ancestor share what it has to spare, so each step is booked before the next. */
+static void book_steps(struct mh_model *model, const struct mh_plan *plan, size_t first)
+{
+    for (size_t i = first; i < plan->actions.count; i++) {
+        const struct mh_action *action = &plan->actions.items[i];
+        if (action->dry_run || action->kind == MH_ACTION_COOL || action->kind == MH_ACTION_TRIM)
+            continue;
+        for (int index = action->cgroup; index >= 0; index = model->cgroups.items[index].parent) {
+            uint64_t *spare_bytes = &model->cgroups.items[index].spare_bytes;
+            *spare_bytes = *spare_bytes == UINT64_MAX ? UINT64_MAX : mh_excess(*spare_bytes, action->bytes);
+        }
+    }
+}
+
 static int compare_coldness(const void *a, const void *b)
 {
     const struct mh_group *left = *(struct mh_group *const *)a;
@@ -203,8 +217,12 @@ void mh_reclaim_decide(struct mh_model *model, struct mh_plan *plan, uint64_t *r
     MH_EACH(group, groups) {
         uint64_t swap_bytes = has_something_to_swap(*group) ? MH_MIN(share_bytes, left_bytes) : 0;
         left_bytes -= swap_bytes;
+        size_t first = plan->actions.count;
         plan_group(model, *group, swap_bytes, room_wanted_bytes, plan);
+        book_steps(model, plan, first);
     }
+    /* What the steps really take is booked as they are carried out. */
+    find_spare_memory(model);
     MH_CLEAR(groups);
 }
 
