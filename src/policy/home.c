@@ -11,6 +11,7 @@
 #define SPILL_CPUS 0.5
 #define IDLE_CPUS 0.75
 #define STARVED_INTERVALS 64
+#define BUSIER_SHARE 0.8
 /* The least time between two changes of home that are not urgent. */
 #define CALM_INTERVALS 6
 
@@ -85,7 +86,7 @@ void mh_propose_home(const struct mh_model *model, const struct mh_group *group,
 
     placement->home = *nodes;
     placement->reason = reason;
-    placement->verdict_cycles = 0;
+    placement->verdict_cycles = placement->team_moves = 0;
     placement->calm_until_usec = mh_after_intervals(model, CALM_INTERVALS);
     placement->move = (struct mh_backoff){ 0 };
     placement->trace = (struct mh_backoff){ 0 };
@@ -208,7 +209,14 @@ static void set_least_width(const struct mh_model *model, struct entry *entry, d
         else
             idle_cpus += MH_MIN(model->nodes[node].idle_cpus, job->usable_cpus[node]);
     }
-    if (placement->is_confined && placement->demand_cpus > home_cpus + SPILL_CPUS && idle_cpus >= IDLE_CPUS)
+    bool starves =
+        placement->is_confined && placement->demand_cpus > home_cpus + SPILL_CPUS && idle_cpus >= IDLE_CPUS;
+    if (starves)
+        placement->starved_share = fair_share;
+    /* It would only starve again, unless the host has become busier since. */
+    bool would_starve = model->now_usec < placement->starved_until_usec && placement->starved_share < 1 &&
+                        fair_share >= BUSIER_SHARE * placement->starved_share;
+    if (starves || would_starve)
         placement->starved_until_usec = mh_after_intervals(model, STARVED_INTERVALS);
 
     double cpus = placement->peak_cpus * (model->now_usec < placement->starved_until_usec ? 1 : fair_share);

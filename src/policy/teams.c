@@ -13,6 +13,10 @@
 /* A team stays on its node unless that has this much less of its memory than another. */
 #define INCUMBENT_SHARE 0.25
 #define SLACK_CPUS 0.3
+/* Teams are restless once they have left their nodes this often, each time soon after the last. */
+#define RESTLESS_MOVES 6
+#define SOON_INTERVALS 32
+#define RESTLESS_INTERVALS 1024
 
 /* Takes a new split, in which each team starts on the node that its first thread had. */
 static void adopt(struct mh_placement *placement, const struct mh_split *found)
@@ -48,6 +52,7 @@ static void learn_from_trace(const struct mh_model *model, struct mh_set *set)
         adopt(placement, &placement->candidate);
         if (!is_unchanged) {
             placement->split_at_usec = model->now_usec;
+            placement->team_moves = 0;
             placement->move = (struct mh_backoff){ 0 };
         }
         uint64_t intervals = (model->now_usec - placement->split_at_usec) / 3 / model->settings.interval_usec;
@@ -152,6 +157,16 @@ static int choose_node(const struct mh_set *set, const struct team *team, const 
     return MH_MIN(team->demand_cpus - own_cpus, left_cpus - own_cpus) < 0.75 ? roomiest : -1;
 }
 
+/* A team that moves shifts the load and the room that its node was chosen by, which can go on for ever. So a
+ * restless team that would move again gets the whole home instead, until the home or the split changes. */
+static bool teams_are_restless(const struct mh_model *model, struct mh_placement *placement)
+{
+    uint64_t intervals = (model->now_usec - placement->team_moved_at_usec) / model->settings.interval_usec;
+    if (intervals > (placement->team_moves < RESTLESS_MOVES ? SOON_INTERVALS : RESTLESS_INTERVALS))
+        placement->team_moves = 0;
+    return placement->team_moves >= RESTLESS_MOVES;
+}
+
 static void steer_teams(const struct mh_model *model, struct mh_set *set, const double *spare_cpus)
 {
     struct mh_placement *placement = &set->placement;
@@ -182,10 +197,17 @@ static void steer_teams(const struct mh_model *model, struct mh_set *set, const 
     MH_EACH(spot, set->spots)
         bytes[spot->node] += spot->is_hot ? (double)set->spot_bytes : 0;
 
+    bool are_restless = teams_are_restless(model, placement);
     for (const struct team *team = teams; team < teams + count; team++) {
+        int before = placement->split.team_nodes.items[team->index];
         int node = choose_node(set, team, cpus, bytes);
-        if (node != placement->split.team_nodes.items[team->index])
+        node = are_restless && node != before ? -1 : node;
+        if (node != before)
             placement->move = (struct mh_backoff){ 0 };
+        if (node != before && before >= 0 && placement->team_moved_at_usec != model->now_usec) {
+            placement->team_moves++;
+            placement->team_moved_at_usec = model->now_usec;
+        }
         placement->split.team_nodes.items[team->index] = node;
         if (node >= 0) {
             cpus[node] -= team->demand_cpus;

@@ -37,6 +37,7 @@ struct mh_placement {
     double demand_cpus;
     double peak_cpus;
     uint64_t starved_until_usec; /* it was short of CPUs while others idled: until then it gets all it asks */
+    double starved_share;        /* the fair share of its demand that proved too little */
 
     bool is_confined;
 
@@ -50,6 +51,8 @@ struct mh_placement {
     struct mh_split candidate; /* from the last trace; it takes two that agree */
     struct mh_backoff trace;
     uint64_t split_at_usec;
+    unsigned team_moves; /* recent cycles in which a team left its node */
+    uint64_t team_moved_at_usec;
     bool trace_is_refused; /* by the kernel */
 };
 
