@@ -152,6 +152,51 @@ struct job *host_start(struct host *host, struct job wish)
     return job;
 }
 
+void host_end(struct host *host, struct job *job)
+{
+    size_t kept = 0;
+    MH_EACH(group, host->model.groups)
+        if (*group != job->group)
+            host->model.groups.items[kept++] = *group;
+    host->model.groups.count = kept;
+    job->has_ended = true;
+    job->process->threads.count = job->set->spots.count = 0;
+    job->cache_bytes = job->hot_cache_bytes = job->spared_cache_bytes = job->group->protect.granted_bytes = 0;
+    job->cgroup->group = NULL;
+    job->cgroup->leads_to_group = false;
+    memset(job->cgroup->protection, 0, sizeof(job->cgroup->protection));
+}
+
+/* A mask that the cpuset leaves nothing of, or no less than itself, becomes the cpuset. */
+static void fit_mask(struct host *host, const struct job *job, struct mh_thread *thread)
+{
+    struct mh_idset cpus = *thread->mask;
+    mh_idset_and(&cpus, job->cgroup->cpus);
+    if (mh_idset_is_empty(&cpus) ||
+        (thread->owner == MH_MASK_PIN && mh_idset_equal(&cpus, job->cgroup->cpus)))
+        thread->owner = MH_MASK_FREE;
+    thread->mask =
+        mh_model_keep_mask(&host->model, thread->owner == MH_MASK_FREE ? job->cgroup->cpus : &cpus);
+}
+
+void host_pin(struct host *host, struct job *job, int first_thread, int end_thread,
+              const struct mh_idset *cpus)
+{
+    for (int i = first_thread; i < end_thread; i++) {
+        struct mh_thread *thread = &job->process->threads.items[i];
+        thread->owner = cpus ? MH_MASK_PIN : MH_MASK_FREE;
+        thread->mask = cpus ? cpus : job->cgroup->cpus;
+        fit_mask(host, job, thread);
+    }
+}
+
+void host_set_cpuset(struct host *host, struct job *job, const struct mh_idset *cpus)
+{
+    job->cgroup->cpus = cpus ? mh_model_keep_mask(&host->model, cpus) : &host->model.topology.cpus;
+    MH_EACH(thread, job->process->threads)
+        fit_mask(host, job, thread);
+}
+
 uint64_t job_resident_bytes(const struct job *job)
 {
     return job->set->spots.count * job->set->spot_bytes;
@@ -193,10 +238,9 @@ static void schedule_thread(const struct mh_model *model, struct mh_thread *thre
     if (before >= 0 && !mh_idset_overlap(thread->mask, &model->nodes[before].cpus))
         thread->node = -1;
     for (int node = 0; node < model->topology.count; node++) {
-        if (!mh_idset_overlap(thread->mask, &model->nodes[node].cpus))
-            continue;
-        if (thread->node < 0 || (loads[thread->node] >= model->nodes[thread->node].cpu_count &&
-                                 loads[node] < loads[thread->node]))
+        bool is_better = thread->node < 0 || (loads[thread->node] >= model->nodes[thread->node].cpu_count &&
+                                              loads[node] < loads[thread->node]);
+        if (is_better && mh_idset_overlap(thread->mask, &model->nodes[node].cpus))
             thread->node = node;
     }
     loads[thread->node] += thread->demand_cpus;
@@ -409,7 +453,7 @@ static void reclaim(struct host *host, struct job *job, struct mh_action *action
         reclaim_cache(job, action);
     }
     if (action->done_bytes)
-        assert_true(job_resident_bytes(job) >=
+        assert_true(job_resident_bytes(job) + job->cache_bytes >=
                     MH_MAX(group->settings.keep_bytes, job->cgroup->protection[MH_MEMORY_MIN].admin_bytes));
 }
 
@@ -445,6 +489,20 @@ static void apply(struct host *host, struct mh_action *action)
     }
 }
 
+/* To the policy every page is hot where use cannot be seen. Meanwhile `is_fresh` holds the truth. */
+static void decide(struct host *host, struct mh_plan *plan)
+{
+    MH_EACH_GROUP(group, &host->model)
+        MH_EACH(spot, group->sets.items->spots)
+            spot->is_hot |= !mh_group_knows_pages(group);
+    mh_policy_decide(&host->model, plan);
+    if (host->check_plan)
+        host->check_plan(host, plan);
+    MH_EACH_GROUP(group, &host->model)
+        MH_EACH(spot, group->sets.items->spots)
+            spot->is_hot = spot->is_fresh;
+}
+
 void host_run(struct host *host, int cycles)
 {
     struct mh_model *model = &host->model;
@@ -453,7 +511,7 @@ void host_run(struct host *host, int cycles)
         schedule(host);
         measure(host);
         MH_AUTO(mh_plan_clear) struct mh_plan plan = { 0 };
-        mh_policy_decide(model, &plan);
+        decide(host, &plan);
 
         uint64_t granted_bytes = 0;
         for (struct job *job = host->jobs; job < host->jobs + host->job_count; job++) {
@@ -465,6 +523,10 @@ void host_run(struct host *host, int cycles)
                     mh_scale(model->memory.pageable_bytes, model->settings.protect_limit_pct / 100));
         MH_EACH(action, plan.actions) {
             apply(host, action);
+            if (host->must_rest && !action->dry_run &&
+                (action->done_bytes || action->threads.count || action->kind == MH_ACTION_PROTECT))
+                fail_msg("cgroup %d has not settled: %s",
+                         action->group ? action->group->cgroup : action->cgroup, action->reason);
             mh_policy_review(model, action);
         }
     }

@@ -21,6 +21,7 @@ struct job {
     struct mh_group_settings settings; /* what is 0 of its times and rates gets the default */
 
     /* Set by the host. */
+    bool has_ended;
     struct mh_group *group;
     struct mh_set *set;
     struct mh_process *process;
@@ -46,6 +47,8 @@ struct host {
     double foreign_cpus[8];
     uint64_t foreign_bytes[8];
     uint64_t seed;
+    void (*check_plan)(struct host *host, const struct mh_plan *plan); /* before it is applied; may be NULL */
+    bool must_rest; /* no action but a trace may have an effect */
 };
 
 /* Up to 8 nodes. Nodes 0 and 1, 2 and 3 and so on are near each other. There is plenty of swap, and the jobs'
@@ -54,6 +57,12 @@ struct host *host_new(int node_count, int cpus_a_node, uint64_t node_bytes);
 void host_free(struct host *host);
 
 struct job *host_start(struct host *host, struct job wish);
+/* Its cgroup stays, empty and unmanaged. */
+void host_end(struct host *host, struct job *job);
+/* NULL lifts the pin, or the cpuset. */
+void host_pin(struct host *host, struct job *job, int first_thread, int end_thread,
+              const struct mh_idset *cpus);
+void host_set_cpuset(struct host *host, struct job *job, const struct mh_idset *cpus);
 void host_set_busy(struct job *job, int threads);
 void host_run(struct host *host, int cycles);
 uint64_t host_random(struct host *host, uint64_t bound);
