@@ -92,6 +92,12 @@ void mh_propose_home(const struct mh_model *model, const struct mh_group *group,
     placement->trace = (struct mh_backoff){ 0 };
 }
 
+/* A paused set stays where it is, so to the others it is just load. */
+static bool is_steered(const struct mh_group *group, const struct mh_set *set)
+{
+    return set->placement.role == MH_ROLE_STEER && !group->is_paused;
+}
+
 /* The load of all that memherd does not steer: what the nodes did, less what the steered threads did. */
 static void measure_foreign_load(struct mh_model *model, bool smooths)
 {
@@ -100,7 +106,7 @@ static void measure_foreign_load(struct mh_model *model, bool smooths)
         cpus[node] = model->nodes[node].cpu_count - model->nodes[node].idle_cpus;
     MH_EACH_GROUP(group, model)
         MH_EACH(set, group->sets)
-            if (set->placement.role == MH_ROLE_STEER)
+            if (is_steered(group, set))
                 MH_EACH_THREAD(thread, set)
                     if (thread->node >= 0)
                         cpus[thread->node] -= thread->used_cpus;
@@ -323,11 +329,11 @@ void mh_choose_homes(struct mh_model *model, double *spare_cpus)
     size_t real_count = 0;
     MH_EACH_GROUP(group, model) {
         MH_EACH(set, group->sets) {
-            if (set->placement.role == MH_ROLE_STEER)
+            if (is_steered(group, set))
                 MH_PUSH(entries, (struct entry){ .group = group, .set = set, .leader = mh_set_leader(set) });
             else if (set->placement.role == MH_ROLE_FOLLOW)
                 mh_follow_threads(model, group, set);
-            real_count += set->placement.role == MH_ROLE_STEER && !group->settings.dry_run;
+            real_count += is_steered(group, set) && !group->settings.dry_run;
         }
     }
     MH_SORT(entries, compare_dryness);

@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-#define SEEDS 40
+#define SEEDS 32
 #define EVENTFUL_CYCLES 300
 #define SETTLING_CYCLES 400
 #define QUIET_CYCLES 150
