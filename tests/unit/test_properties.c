@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-#define SEEDS 32
+#define SEEDS 20
 #define EVENTFUL_CYCLES 300
 #define SETTLING_CYCLES 400
 #define QUIET_CYCLES 150
@@ -216,8 +216,9 @@ static void check_nobody_is_stranded(const struct host *host)
     }
 }
 
-static void live_through(struct host *host)
+static void live_through(uint64_t seed, void **state)
 {
+    struct host *host = *state = any_host(seed);
     for (int cycle = 0; cycle < EVENTFUL_CYCLES; cycle++) {
         while (one_in(host, 4))
             let_something_happen(host);
@@ -230,6 +231,8 @@ static void live_through(struct host *host)
     host->must_rest = true;
     host_run(host, QUIET_CYCLES);
     check_nobody_is_stranded(host);
+    *state = NULL;
+    host_free(host);
 }
 
 static uint64_t number_from(const char *variable, uint64_t fallback)
@@ -248,12 +251,16 @@ static void test_every_plan_keeps_its_promises_and_the_host_settles(void **state
 {
     uint64_t first = number_from("MEMHERD_FIRST_SEED", 1);
     uint64_t end = first + number_from("MEMHERD_SEEDS", SEEDS);
-    for (uint64_t seed = first; seed < end; seed++) {
-        struct host *host = *state = any_host(seed);
-        live_through(host);
-        *state = NULL;
-        host_free(host);
-    }
+    for (uint64_t seed = first; seed < end; seed++)
+        live_through(seed, state);
+}
+
+/* Siblings below one floor, restless teams, a paused set and the like. Other events give other seeds. */
+static void test_hosts_that_meet_rare_cases(void **state)
+{
+    static const uint64_t seeds[] = { 65, 145, 320 };
+    for (size_t i = 0; i < MH_COUNT(seeds); i++)
+        live_through(seeds[i], state);
 }
 
 /* The host of a failure is still there, wherever the assertion was. */
@@ -272,6 +279,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(test_every_plan_keeps_its_promises_and_the_host_settles, name_failed_seed),
+        cmocka_unit_test_teardown(test_hosts_that_meet_rare_cases, name_failed_seed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
