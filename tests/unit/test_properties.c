@@ -258,7 +258,7 @@ static void test_every_plan_keeps_its_promises_and_the_host_settles(void **state
 /* Siblings below one floor, restless teams, a paused set and the like. Other events give other seeds. */
 static void test_hosts_that_meet_rare_cases(void **state)
 {
-    static const uint64_t seeds[] = { 65, 145, 320 };
+    static const uint64_t seeds[] = { 65, 145, 320, 1279 };
     for (size_t i = 0; i < MH_COUNT(seeds); i++)
         live_through(seeds[i], state);
 }
