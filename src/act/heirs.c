@@ -99,7 +99,8 @@ static int undo_young_threads(const struct mh_actor *actor, const struct mh_affi
 /* A child may have been born since the group was listed. */
 static bool is_spared(const struct mh_actor *actor, const struct mh_group *spared, pid_t pid)
 {
-    return spared && (mh_group_find_process(spared, pid) || mh_cgroup_holds(actor->root, actor->fs, spared->path, spared->id, pid));
+    return spared && (mh_group_find_process(spared, pid) ||
+                      mh_cgroup_holds(actor->root, actor->fs, spared->path, spared->id, pid));
 }
 
 int mh_undo_descendants(const struct mh_actor *actor, const struct mh_affinity_record *record,
@@ -114,8 +115,8 @@ int mh_undo_descendants(const struct mh_actor *actor, const struct mh_affinity_r
         mh_task_list_children(actor->root, parents.list.items[i], &children);
         MH_EACH(pid, children.list) {
             struct mh_task_stat stat = { 0 };
-            if (!is_spared(actor, spared, *pid) &&
-                mh_task_read_stat(actor->root, *pid, &stat) == 0 && stat.start_ticks >= record->since_ticks)
+            if (!is_spared(actor, spared, *pid) && mh_task_read_stat(actor->root, *pid, &stat) == 0 &&
+                stat.start_ticks >= record->since_ticks)
                 count += undo_young_threads(actor, record, cpuset, *pid, &parents);
         }
     }

@@ -1,15 +1,27 @@
 # CASES narrows the run: make check-guest CASES='place-two-jobs reload'
-GUEST_PROGRAMS := $(BUILD)/workload $(BUILD)/tests/guest/breeder $(BUILD)/tests/guest/firmware.bin \
-	$(BUILD)/tests/guest/firmware-quarter.bin
+GUEST_PROGRAMS := $(BUILD)/workload $(BUILD)/bench-crowd \
+	$(addprefix $(BUILD)/tests/guest/,breeder watchdog churner memherd-faulty firmware.bin firmware-quarter.bin)
+FAULTY_CALLS := read pread64 pwrite64 ioctl fstat64 fstatat64 statfs64 faccessat open64 fchmod fdopendir readdir64 \
+	getxattr sched_getaffinity inotify_init1 inotify_add_watch mmap64 openat64 write renameat sched_setaffinity \
+	numa_move_pages syscall
 
-.PHONY: check-guest guest-programs
+.PHONY: check-guest guest-programs soak
 
 guest-programs: $(GUEST_PROGRAMS)
 
 $(BUILD)/tests/guest/breeder: tests/guest/breeder.c
+$(BUILD)/tests/guest/watchdog: tests/guest/watchdog.c
+$(BUILD)/tests/guest/churner: $(wildcard tests/guest/churn/*)
+$(addprefix $(BUILD)/tests/guest/,breeder watchdog churner):
 	@mkdir -p $(@D)
 	$(CC) -std=c11 -pthread -D_GNU_SOURCE $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) \
-		-o $@ $< $(shell $(PKG_CONFIG) --cflags --libs numa)
+		-o $@ $(filter %.c,$^) $(shell $(PKG_CONFIG) --cflags --libs numa)
+
+# memherd with system calls that fail on demand. Its addresses are the same in every run, and it fails on a leak.
+$(BUILD)/tests/guest/memherd-faulty: $(wildcard tests/guest/faulty/*) $(MAIN) $(BUILD)/libmemherd.a
+	@mkdir -p $(@D)
+	$(CC) $(MH_CFLAGS) -Wall $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -no-pie -fsanitize=leak $(FAULTY_CALLS:%=-Wl,--wrap=%) \
+		-o $@ $(filter-out %.h,$^) $(MH_LIBS)
 
 $(BUILD)/tests/guest/firmware-quarter.bin: FIRMWARE_FLAGS := -DHOT_SHIFT=2
 $(BUILD)/tests/guest/firmware.bin $(BUILD)/tests/guest/firmware-quarter.bin: tests/guest/firmware.S
@@ -19,3 +31,7 @@ $(BUILD)/tests/guest/firmware.bin $(BUILD)/tests/guest/firmware-quarter.bin: tes
 
 check-guest: $(BUILD)/memherd $(GUEST_PROGRAMS)
 	@set -f; BUILD="$(abspath $(BUILD))" tests/guest/run $(CASES)
+
+soak: $(BUILD)/memherd $(GUEST_PROGRAMS) $(BUILD)/tests/unit/test_properties
+	MEMHERD_SEEDS=1000 $(BUILD)/tests/unit/test_properties
+	BUILD="$(abspath $(BUILD))" tests/guest/run --soak --seed $(or $(SEED),1) churn kills injection adversity

@@ -241,7 +241,9 @@ static void complete(struct options *options)
 
 struct options options_parse(int argc, char **argv)
 {
-    struct options options = { .size_bytes = 64 << 20, .hot_pct = 100, .threads = 1, .processes = 1, .report_seconds = 1 };
+    struct options options = {
+        .size_bytes = 64 << 20, .hot_pct = 100, .threads = 1, .processes = 1, .report_seconds = 1
+    };
     int key, index = 0;
     while ((key = getopt_long(argc, argv, "", known, &index)) != -1)
         set_option(&options, key, known[index].name, optarg);

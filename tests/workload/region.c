@@ -23,7 +23,8 @@ static char *reserve(uint64_t bytes)
 /* With the same flags as the memory, so that the two become one mapping. */
 static char *reserve_writable(uint64_t bytes)
 {
-    char *space = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    char *space =
+        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (space == MAP_FAILED || madvise(space, bytes, MADV_NOHUGEPAGE) < 0)
         err(1, "cannot reserve %" PRIu64 " bytes", bytes);
     return space + bytes / 2 - (uintptr_t)space % CHUNK_BYTES;

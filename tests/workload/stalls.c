@@ -39,7 +39,9 @@ void stalls_measure(const struct job *job)
     while (count < MOST_ROUNDS && job_sleep_until(job, now_usec() + REST_USEC))
         usec[count++] = (uint32_t)time_round();
     qsort(usec, count, sizeof(*usec), compare);
-    printf("stalls count=%zu p50_usec=%" PRIu32 " p99_usec=%" PRIu32 " p999_usec=%" PRIu32 " max_usec=%" PRIu32 "\n", count,
-           usec[count / 2], usec[count * 99 / 100], usec[count * 999 / 1000], usec[count - (count > 0)]);
+    printf("stalls count=%zu p50_usec=%" PRIu32 " p99_usec=%" PRIu32 " p999_usec=%" PRIu32
+           " max_usec=%" PRIu32 "\n",
+           count, usec[count / 2], usec[count * 99 / 100], usec[count * 999 / 1000],
+           usec[count - (count > 0)]);
     free(usec);
 }

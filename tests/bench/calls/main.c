@@ -1,5 +1,5 @@
-/* Times the kernel's calls that memherd's cost is made of, on this program's own memory and threads. It changes
- * nothing, but for marking its own pages idle. One line for each call that this machine offers. */
+/* Times the kernel's calls that memherd's cost is made of, on this program's own memory and threads. It
+ * changes nothing, but for marking its own pages idle. One line for each call that this machine offers. */
 #include "memherd/base/clock.h"
 #include "memherd/kernel/cgroup.h"
 #include "memherd/kernel/kpage.h"
@@ -43,7 +43,8 @@ static uint64_t *next_frame(struct subject *subject)
 static uint64_t find_frame(struct subject *subject)
 {
     uint64_t entry = 0;
-    mh_pagemap_read(subject->pagemap_fd, subject->range.first_page + mh_hash(subject->round) % page_count(subject), 1, &entry);
+    mh_pagemap_read(subject->pagemap_fd,
+                    subject->range.first_page + mh_hash(subject->round) % page_count(subject), 1, &entry);
     *next_frame(subject) = mh_pagemap_frame(entry);
     return entry != 0;
 }
@@ -66,7 +67,8 @@ static uint64_t read_thread(struct subject *subject)
     struct mh_idset mask;
     uint64_t usec;
     mh_task_read_times(&subject->root, getpid(), &usec, &usec);
-    return mh_task_read_stat(&subject->root, getpid(), &stat) == 0 && mh_task_get_affinity(getpid(), &mask) == 0;
+    return mh_task_read_stat(&subject->root, getpid(), &stat) == 0 &&
+           mh_task_get_affinity(getpid(), &mask) == 0;
 }
 
 static uint64_t read_pulse(struct subject *subject)
@@ -129,13 +131,15 @@ int main(void)
     madvise(memory, SIZE_BYTES, MADV_NOHUGEPAGE);
     for (uint64_t offset = 0; offset < SIZE_BYTES; offset += mh_page_bytes())
         memory[offset] = 1;
-    subject.range = (struct mh_extent){ (uintptr_t)memory / mh_page_bytes(), ((uintptr_t)memory + SIZE_BYTES) / mh_page_bytes() };
+    subject.range = (struct mh_extent){ (uintptr_t)memory / mh_page_bytes(),
+                                        ((uintptr_t)memory + SIZE_BYTES) / mh_page_bytes() };
     subject.pagemap_fd = mh_pagemap_open(&subject.root, getpid());
     subject.idle_fd = mh_page_idle_open(&subject.root);
     mh_kpage_open(&subject.root, &subject.kpage);
     MH_AUTO(mh_cgroupfs_close) struct mh_cgroupfs fs = { 0 };
     MH_AUTO(mh_freep) char *cgroup = mh_task_cgroup(&subject.root, getpid());
-    subject.cgroup_fd = cgroup && mh_cgroupfs_open(&subject.root, &fs) == 0 ? mh_cgroup_open(&fs, cgroup, 0) : -1;
+    subject.cgroup_fd =
+        cgroup && mh_cgroupfs_open(&subject.root, &fs) == 0 ? mh_cgroup_open(&fs, cgroup, 0) : -1;
 
     time_call(&subject, "frame", find_frame);
     time_call(&subject, "flags", read_flags);

@@ -1,5 +1,5 @@
-/* Many small jobs, or one with many threads, at less cost than as many workloads. Each job has a cgroup of its own
- * and 10 MB, and writes to half of that every two seconds. Its other threads wake that often too.
+/* Many small jobs, or one with many threads, at less cost than as many workloads. Each job has a cgroup of
+ * its own and 10 MB, and writes to half of that every two seconds. Its other threads wake that often too.
  * Usage: bench-crowd CGROUP-PREFIX JOBS THREADS */
 #include <err.h>
 #include <pthread.h>
@@ -36,7 +36,8 @@ static void enter_cgroup(const char *prefix, long number)
 
 static _Noreturn void run_job(long threads, int ready_fd)
 {
-    volatile char *memory = mmap(NULL, SIZE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    volatile char *memory =
+        mmap(NULL, SIZE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);

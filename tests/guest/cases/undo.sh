@@ -2,23 +2,8 @@
 # Every setting goes back, however the daemon ends. Each case's end checks SIGTERM once more.
 # Guest: --nodes 2 --cpus-per-node 2 --node-memory 512 --light
 
-all_changed() {
-    each is_confined a b && balancing_is 0 && value_is jobs/a memory.min '>' $((16 * MB)) &&
-        value_is jobs/b memory.low '>' $((16 * MB)) && value_is jobs memory.min '>' $((16 * MB))
-}
-
-# Starts from values that are not the defaults, so that a reset is not taken for a restore.
 change_everything() {
-    set_kernel "$BALANCING" 1
-    set_group jobs memory.min 8M
-    set_group jobs/a memory.min 4M
-    set_group jobs/b memory.low 2M
-    start_small_job jobs/a
-    start_small_job jobs/b
-    {
-        section a match=jobs/a place=on protect=on cold_after=4s
-        section b match=jobs/b place=on protect=low cold_after=4s
-    } | configure kernel_balancing=disable
+    start_jobs_with_settings cold_after=4s
     start_daemon
     within 30 all_changed
 }

@@ -25,6 +25,8 @@ readonly BALANCING=/proc/sys/kernel/numa_balancing
 . "${BASH_SOURCE[0]%/*}/daemon.sh"
 # shellcheck source=conditions.sh
 . "${BASH_SOURCE[0]%/*}/conditions.sh"
+# shellcheck source=faults.sh
+. "${BASH_SOURCE[0]%/*}/faults.sh"
 # shellcheck source=stories.sh
 . "${BASH_SOURCE[0]%/*}/stories.sh"
 # shellcheck source=systemd.sh

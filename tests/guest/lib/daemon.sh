@@ -5,6 +5,8 @@ readonly CONFIG=/etc/memherd/memherd.conf DAEMON_LOG=$SCRATCH/memherd.log
 
 daemon_pid=''
 balancing_before=''
+# A case may change these.
+daemon=(memherd) interval=1s cpu_budget=25%
 
 # section NAME KEY=VALUE...: prints a [group] section.
 section() {
@@ -16,7 +18,7 @@ section() {
 # The budget is five times the default, because emulation is slow.
 configure() {
     mkdir -p "${CONFIG%/*}/conf.d"
-    printf '%s\n' '[daemon]' interval=1s cpu_budget=25% "$@" "$(</dev/stdin)" >"$CONFIG"
+    printf '%s\n' '[daemon]' "interval=$interval" "cpu_budget=$cpu_budget" "$@" "$(</dev/stdin)" >"$CONFIG"
 }
 
 # manage KEY=VALUE...: the usual configuration, with one section for every cgroup in jobs/.
@@ -32,7 +34,7 @@ start_daemon() {
     : "${balancing_before:=$(<"$BALANCING")}"
     make_group memherd
     : >>"$DAEMON_LOG"
-    in_group memherd memherd run --config "$CONFIG" "$@" >>"$DAEMON_LOG" 2>&1 &
+    in_group memherd "${daemon[@]}" run --config "$CONFIG" "$@" >>"$DAEMON_LOG" 2>&1 &
     daemon_pid=$!
 }
 

@@ -1,0 +1,108 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2034 # the library reads the daemon's settings
+# kill -9 at any moment, and a journal that cannot be read or written.
+# Guest: --nodes 2 --cpus-per-node 2 --node-memory 512 --light
+
+readonly JOURNAL=/run/memherd/journal
+
+# The pages stay scattered, so that every new daemon has the same work.
+start_quick_jobs() {
+    interval=100ms cpu_budget=100%
+    start_jobs_with_settings cold_after=1s migrate_rate=64K
+    await_jobs
+    balancing_before=1
+}
+
+# Either at a time, or just before or after one of its changes.
+run_until_killed() {
+    local tries
+    if ((RANDOM % 3)); then daemon=(env KILL_AT=$((1 + RANDOM % 60)) memherd-faulty); else daemon=(memherd); fi
+    start_daemon
+    if [ ${#daemon[@]} -eq 1 ]; then tries=$((RANDOM % 40)); else tries=60; fi
+    while ((tries-- > 0)) && kill -0 "${daemon_pid:?}" 2>/dev/null; do pause 0.05; done
+    kill -KILL "$daemon_pid" 2>/dev/null || true
+    wait "$daemon_pid" 2>/dev/null || true
+    daemon_pid='' daemon=(memherd)
+}
+
+restart_with_nothing() {
+    : >"$SCRATCH/empty.conf"
+    rm -f /run/memherd/status.json
+    start_daemon --config "$SCRATCH/empty.conf"
+    await 20 has_published
+    expect all_restored
+    kill_daemon
+}
+
+case_random_kills() {
+    local round rounds changed=0
+    rounds=$(span 10 200)
+    start_quick_jobs
+    for ((round = 1; round <= rounds; round++)); do
+        run_until_killed
+        all_restored || changed=$((changed + 1))
+        # The next daemon, or the undoing, may be killed in its turn.
+        ((RANDOM % 5)) || run_until_killed
+        ((RANDOM % 4)) || (KILL_AT=$((1 + RANDOM % 16)) memherd-faulty restore || true) >/dev/null 2>&1
+        if ((RANDOM % 2)); then memherd restore >/dev/null; else restart_with_nothing; fi
+        expect all_restored
+    done
+    finding "$changed of $rounds kills left settings behind"
+    expect is "the number of kills that left settings behind" $changed '>=' $((rounds / 2))
+    expect same "what is left of drafts" "$(echo /run/memherd/.*[0-9])" ''
+}
+
+# refused_whole REGEX: neither command takes the journal, and nothing changes.
+refused_whole() {
+    local before
+    before=$(<$JOURNAL)
+    refuses "$JOURNAL: $1.*nothing was changed" memherd restore &&
+        refuses "$JOURNAL: $1.*nothing was changed" memherd run --config "$CONFIG" &&
+        same "the journal" "$(<$JOURNAL)" "$before" && all_changed
+}
+
+case_bad_journals() {
+    local good
+    start_quick_jobs
+    start_daemon
+    within 30 all_changed
+    kill_daemon
+    good=$(<$JOURNAL)
+    echo "${good:0:${#good} * 2 / 3}" >$JOURNAL
+    expect refused_whole 'it is cut short'
+    echo '{"format":"another program","version":1}' >$JOURNAL
+    expect refused_whole '.*not a memherd journal'
+    echo "${good/\"version\":1/\"version\":2}" >$JOURNAL
+    expect refused_whole 'a newer memherd'
+    echo "${good/\"tid\":/\"tid\":-}" >$JOURNAL
+    expect refused_whole 'one of its records is damaged'
+    echo "$good" >$JOURNAL
+    memherd restore
+}
+
+fill_run() { ! cat /dev/zero >>/run/memherd/ballast 2>/dev/null; }
+
+case_full_run() {
+    mkdir /run/memherd
+    mount -t tmpfs -o size=256k,mode=755 full /run/memherd
+    at_end umount --lazy /run/memherd
+    start_quick_jobs
+    fill_run
+    start_daemon
+    within 10 logged 'cannot write the undo journal: no space'
+    throughout 3 all_restored
+    expect warnings_at_most 12
+
+    rm /run/memherd/ballast
+    within 30 all_changed
+    expect shows '.stale == false'
+    # Protection that has to fall does so, unrecorded, by going back to the administrator's value.
+    within 10 fill_run
+    set_group jobs/a memory.high 40M
+    within 10 value_is jobs/a memory.min '<=' $((36 * MB))
+    set_group jobs/a memory.high max
+
+    kill_daemon
+    fill_run
+    memherd restore
+}
