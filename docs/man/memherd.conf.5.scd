@@ -32,7 +32,7 @@ a key.
 
 *max_stall* = 50ms
 	Longest pause of a process that memherd accepts in order to learn which
-	thread uses which memory.
+	thread uses which memory, or under the *pressure* source how much it has used.
 
 *metrics_file* =
 	A file to which each cycle writes the metrics, for node_exporter's textfile

@@ -132,7 +132,6 @@ int mh_actor_undo_all(struct mh_actor *actor, size_t *count)
 {
     struct mh_journal *journal = &actor->journal;
     struct mh_cgroup_index index = { 0 };
-    *count = 0;
     /* This is the last chance, so an earlier failure to reach systemd does not count. */
     mh_systemd_close(&actor->systemd);
     int error = mh_journal_is_empty(journal) ? 0 : mh_cgroupfs_walk(actor->fs, add_to_index, &index);
@@ -146,7 +145,8 @@ int mh_actor_undo_all(struct mh_actor *actor, size_t *count)
     MH_EACH(record, journal->affinities) {
         const struct mh_place_of_cgroup *cgroup = mh_cgroup_index_find(&index, record->cgroup_id);
         int r = mh_affinity_undo(actor, record, &index, &recorded);
-        mh_report_undo(cgroup, "affinity", r, "undo");
+        if (r > 0 || knows_cgroups)
+            mh_report_undo(cgroup, "affinity", r, "undo");
         if (tally_undo(r, count, &error) && knows_cgroups)
             MH_CLEAR(record->threads);
         else

@@ -9,26 +9,56 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static int fill(int fd, const char *text, bool durable)
+#define GATHERED_BYTES 32768
+
+static int put(int fd, const char *text, size_t length)
 {
-    for (size_t left = strlen(text); left;) {
-        ssize_t written = TEMP_FAILURE_RETRY(write(fd, text, left));
+    while (length) {
+        ssize_t written = TEMP_FAILURE_RETRY(write(fd, text, length));
         if (written < 0)
             return -errno;
         text += written;
-        left -= (size_t)written;
+        length -= (size_t)written;
     }
-    return fchmod(fd, 0644) < 0 || (durable && fsync(fd) < 0) ? -errno : 0;
+    return 0;
+}
+
+/* Short parts are gathered, to save calls. */
+static int fill(int fd, const char *const *parts, size_t count, bool durable)
+{
+    char gathered[GATHERED_BYTES];
+    size_t used = 0;
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < count; i++) {
+        size_t length = strlen(parts[i]);
+        if (used + length > sizeof(gathered)) {
+            r = put(fd, gathered, used);
+            used = 0;
+        }
+        if (length > sizeof(gathered)) {
+            r = r < 0 ? r : put(fd, parts[i], length);
+        } else {
+            memcpy(gathered + used, parts[i], length);
+            used += length;
+        }
+    }
+    r = r < 0 ? r : put(fd, gathered, used);
+    return r < 0 ? r : fchmod(fd, 0644) < 0 || (durable && fsync(fd) < 0) ? -errno : 0;
 }
 
 int mh_replace_file(int dir_fd, const char *name, const char *text, bool durable)
+{
+    return mh_replace_with_parts(dir_fd, name, &text, 1, durable);
+}
+
+int mh_replace_with_parts(int dir_fd, const char *name, const char *const *parts, size_t count, bool durable)
 {
     MH_AUTO(mh_freep) char *draft = mh_format(".%s.%d", name, gettid());
     unlinkat(dir_fd, draft, 0);
     MH_AUTO(mh_close_fd) int fd = openat(dir_fd, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return -errno;
-    int r = fill(fd, text, durable);
+    int r = fill(fd, parts, count, durable);
     if (r == 0 && renameat(dir_fd, draft, dir_fd, name) < 0)
         r = -errno;
     if (r < 0) {

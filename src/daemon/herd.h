@@ -63,6 +63,13 @@ static inline bool mh_herd_is_wanted(const struct mh_herd *herd)
     return herd->must_stop || herd->must_reload || herd->must_look;
 }
 
+/* daemon.c: undoes the settings and ends the program, without the worker. */
+_Noreturn void mh_herd_abandon(struct mh_herd *herd);
+
+/* serve.c: the first comes before anything is changed. The second returns once the worker has stopped. */
+void mh_herd_take_signals(void);
+int mh_herd_serve(struct mh_herd *herd);
+
 /* loop.c: runs cycles, whenever one is called for, until must_stop is set. */
 void mh_herd_work(struct mh_herd *herd);
 /* Sleeps until then, or until a flag is set. */

@@ -29,10 +29,13 @@ static struct needs needs_of(const struct mh_model *model)
 
 static bool lacks_psi(const struct mh_model *model)
 {
-    MH_EACH_GROUP(group, model)
+    bool any_is_read = false;
+    MH_EACH_GROUP(group, model) {
         if (group->has_stall)
             return false;
-    return true;
+        any_is_read |= group->read_at_usec > 0;
+    }
+    return any_is_read;
 }
 
 const char *mh_herd_lack(const struct mh_herd *herd, int lack)

@@ -3,6 +3,7 @@
 #include "memherd/base/buffer.h"
 #include "memherd/base/json.h"
 #include "memherd/base/log.h"
+#include "memherd/base/replace.h"
 #include "memherd/daemon/rundir.h"
 
 #include <fcntl.h>
@@ -42,17 +43,21 @@ static void update_bulletins(struct mh_herd *herd)
 static void write_status(struct mh_herd *herd, struct json_object *status)
 {
     struct mh_buffer buffer;
-    FILE *out = mh_buffer_start(&buffer);
-    mh_json_put_start(out, status);
-    fputs("\"groups\":[", out);
-    MH_EACH(bulletin, herd->bulletins)
-        fprintf(out, "%s%s", bulletin == herd->bulletins.items ? "" : ",", bulletin->text);
-    fputs("]}\n", out);
-    MH_AUTO(mh_freep) char *text = mh_buffer_finish(&buffer);
+    mh_json_put_start(mh_buffer_start(&buffer), status);
+    MH_AUTO(mh_freep) char *start = mh_buffer_finish(&buffer);
+    MH_ARRAY(const char *) parts = { 0 };
+    MH_PUSH(parts, start);
+    MH_PUSH(parts, "\"groups\":[");
+    MH_EACH(bulletin, herd->bulletins) {
+        MH_PUSH(parts, bulletin == herd->bulletins.items ? "" : ",");
+        MH_PUSH(parts, bulletin->text);
+    }
+    MH_PUSH(parts, "]}\n");
 
     int r = herd->cannot_publish || !herd->summary ? mh_rundir_sign(herd->lock_fd) : 0;
     if (r == 0)
-        r = mh_rundir_publish(herd->dir_fd, MH_STATUS_FILE, text);
+        r = mh_replace_with_parts(herd->dir_fd, MH_STATUS_FILE, parts.items, parts.count, false);
+    MH_CLEAR(parts);
     if (r < 0 && !herd->cannot_publish)
         mh_log_warn("cannot write %s/%s: %s", mh_rundir_path(), MH_STATUS_FILE, strerror(-r));
     herd->cannot_publish = r < 0;

@@ -69,7 +69,7 @@ static uint64_t step_move(struct mh_herd *herd, struct stream *stream, uint64_t 
     MH_AUTO(mh_freep) uint64_t *room_bytes = MH_NEW(uint64_t, (size_t)model->topology.count);
     if (!find_room(herd, action, convoy, room_bytes)) {
         /* What is under way may be what makes the room. */
-        if (!land_all(convoy))
+        if (!land_all(convoy) && !mh_trouble())
             action->lacks_room = action->is_complete = true;
         return 0;
     }

@@ -48,7 +48,7 @@ static void follow_calm(const struct mh_model *model, struct mh_group *group)
     uint64_t bytes = group->counters.anon_bytes + group->counters.mapped_file_bytes;
     double cpus = 0;
     MH_EACH(set, group->sets)
-        cpus += set->placement.demand_cpus;
+        cpus += set->placement.peak_cpus;
     bool has_changed = !rest->calm_since_usec || group->shifted_at_usec > rest->calm_since_usec ||
                        mh_distance(bytes, rest->calm_bytes) > MH_MAX(mh_scale(bytes, SIZE_SHARE), MH_MIB) ||
                        fabs(cpus - rest->calm_cpus) > MH_MAX(DEMAND_SHARE * cpus, DEMAND_CPUS);

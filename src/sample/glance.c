@@ -2,6 +2,7 @@
 #include "arrivals.h"
 #include "load.h"
 #include "memherd/base/clock.h"
+#include "memherd/base/log.h"
 #include "memherd/kernel/memcg.h"
 #include "memherd/kernel/meminfo.h"
 #include "pace.h"
@@ -100,6 +101,15 @@ static uint64_t pulse_due_usec(const struct mh_group *group)
     return mh_next_beat(group->tracker->pulse.at_usec, group->rest.period_usec / PULSES_A_PERIOD);
 }
 
+/* Only a rise is pressing, and only one above what the group's nodes were chosen for. */
+static double usual_cpus(const struct mh_group *group)
+{
+    double cpus = 0;
+    MH_EACH(set, group->sets)
+        cpus += set->placement.peak_cpus;
+    return MH_MAX(cpus, group->tracker->pulse.cpus);
+}
+
 static bool pulse_has_changed(const struct mh_sampler *sampler, const struct mh_group *group,
                               uint64_t now_usec)
 {
@@ -120,7 +130,7 @@ static bool pulse_has_changed(const struct mh_sampler *sampler, const struct mh_
                       : mh_share(mh_excess(pulse.cpu_usec, last->cpu_usec), elapsed_usec);
     bool has_changed = mh_distance(pulse.charged_bytes, last->charged_bytes) >
                            MH_MAX(mh_scale(last->charged_bytes, GROUP_BYTES_SHARE), MH_MIB) ||
-                       fabs(cpus - last->cpus) > MH_MAX(GROUP_CPUS_SHARE * last->cpus, GROUP_CPUS) ||
+                       cpus > (1 + GROUP_CPUS_SHARE) * usual_cpus(group) + GROUP_CPUS ||
                        mh_excess(pulse.stall_usec, last->stall_usec) >
                            mh_scale(elapsed_usec, settings->max_pressure_pct / 100);
     if (!has_changed)
@@ -143,6 +153,9 @@ bool mh_sample_glance(struct mh_sampler *sampler)
     /* The first cycle after a rest averages the load over all of that. */
     bool has_shifted = any_rests && any_is_placed && load_has_shifted(sampler);
     sampler->owed_cycles = has_shifted ? 2 : sampler->owed_cycles - (sampler->owed_cycles > 0);
+
+    if (has_shifted)
+        mh_log_debug("glance load=shifted");
 
     uint64_t now_usec = mh_now_usec();
     MH_EACH_GROUP(group, model) {

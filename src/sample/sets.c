@@ -89,7 +89,7 @@ static void describe(const struct mh_topology *topology, struct mh_set *set)
         for (int node = 0; node < topology->count; node++) {
             set->resident_bytes += survey->mapped_bytes[node];
             set->anchored_bytes[node] = MH_MAX(set->anchored_bytes[node], survey->anchored_bytes[node]);
-            if (!mh_idset_has(&survey->memory_node_ids, topology->nodes[node].id))
+            if (!survey->may_use[node])
                 mh_idset_remove(&set->memory_nodes, node);
         }
     }

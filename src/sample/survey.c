@@ -215,6 +215,7 @@ static void clear_findings(struct mh_survey *survey)
 {
     MH_CLEAR(survey->areas);
     MH_CLEAR(survey->guest_nodes);
+    mh_freep(&survey->may_use);
     mh_freep(&survey->mapped_bytes);
     mh_freep(&survey->hugetlb_bytes);
     mh_freep(&survey->anchored_bytes);
@@ -232,8 +233,11 @@ static void note_findings(struct mh_sampler *sampler, struct mh_process *process
     survey->mapped_bytes = MH_NEW(uint64_t, node_count);
     survey->hugetlb_bytes = MH_NEW(uint64_t, node_count);
     survey->anchored_bytes = MH_NEW(uint64_t, node_count);
-    if (mh_task_read_mems(sampler->root, process->live_tid, &survey->memory_node_ids) < 0)
-        mh_idset_fill(&survey->memory_node_ids);
+    survey->may_use = MH_NEW(bool, node_count);
+    struct mh_idset node_ids;
+    bool is_known = mh_task_read_mems(sampler->root, process->live_tid, &node_ids) == 0;
+    for (size_t node = 0; node < node_count; node++)
+        survey->may_use[node] = !is_known || mh_idset_has(&node_ids, sampler->model.topology.nodes[node].id);
     MH_EACH(mapping, maps->list) {
         survey->is_vm |= starts_with(mapping->name, "anon_inode:kvm-vcpu");
         /* A device that is passed through pins all of a guest's memory. */

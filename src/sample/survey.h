@@ -47,10 +47,10 @@ struct mh_survey {
     bool is_provisional; /* it was still starting */
 
     MH_ARRAY(struct mh_area) areas; /* by address */
-    struct mh_idset memory_node_ids;
     uint64_t policy_bytes;
     uint64_t unvetted_bytes;
     /* By node. */
+    bool *may_use; /* by its cpuset */
     uint64_t *mapped_bytes;
     uint64_t *hugetlb_bytes;
     uint64_t *anchored_bytes;

@@ -12,6 +12,7 @@
 /* A page that is used after this share of the cold age was nearly evicted. */
 #define NEAR_MISS_SHARE 0.7
 #define SAMPLES_A_STEP 64
+#define MOST_OUTSIDERS 16
 
 struct pagemap_cache {
     bool reads_ahead;
@@ -116,6 +117,14 @@ static bool locate(const struct mh_sampler *sampler, const struct mh_group *grou
     sample->map_count = 1;
     if (!(entry & MH_PAGEMAP_EXCLUSIVE))
         sample->map_count = read_map_count(sampler, frame) & MH_MOST_MAPPERS;
+    /* Marking a library's page costs a step for every process of the host, and erases what other groups have
+     * seen. */
+    sample->is_common = (sample->is_foreign || !sample->is_anonymous) &&
+                        sample->map_count > region->view_count + MOST_OUTSIDERS;
+    if (sample->is_common) {
+        sample->is_marked = sample->was_used = false;
+        sample->unused_usec = 0;
+    }
     sample->is_movable = !region->has_policy && sample->map_count <= region->view_count;
     return false;
 }
@@ -219,7 +228,7 @@ static int set_marks(const struct mh_sampler *sampler, struct mh_sample **sample
     uint64_t heads[SAMPLES_A_STEP];
     size_t chosen_count = 0;
     for (size_t i = 0; i < count; i++)
-        if (!samples[i]->is_marked)
+        if (!samples[i]->is_marked && !samples[i]->is_common)
             chosen[chosen_count++] = samples[i];
     list_heads(chosen, chosen_count, heads);
     int r = mh_page_idle_mark(sampler->idle_fd, heads, chosen_count);

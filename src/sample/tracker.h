@@ -42,6 +42,7 @@ struct mh_sample {
     bool is_swap_backed : 1;
     bool is_locked : 1;
     bool is_foreign : 1;   /* charged to a cgroup outside the group */
+    bool is_common : 1;    /* so many outside the group map it that it is not watched */
     bool is_duplicate : 1; /* another process's sample stands for the same frame */
     bool is_movable : 1;   /* nothing outside the group seems to map it */
 };

@@ -198,9 +198,11 @@ int mh_window_mark(const struct mh_sampler *sampler, const struct mh_window *win
 {
     uint64_t frames[MH_CHUNK_PAGES];
     size_t count = 0;
-    /* Marking a frame that is shared since a fork would erase what the other process's chunk has seen. */
+    /* Marking a frame that is shared with outsiders, or since a fork, would erase what another chunk has
+     * seen. */
     for (size_t i = 0; i < window->folio_count; i++)
-        if (!window->folios[i].sample && (window->folios[i].is_exclusive || window->folios[i].is_file))
+        if (!window->folios[i].sample &&
+            (window->folios[i].is_exclusive || (window->folios[i].is_file && window->region->view_count > 1)))
             frames[count++] = window->folios[i].head_frame;
     mh_sort(frames, count, sizeof(frames[0]), mh_compare_u64);
     int r = mh_page_idle_mark(sampler->idle_fd, frames, count);

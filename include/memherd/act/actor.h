@@ -23,8 +23,8 @@ void mh_actor_clear(struct mh_actor *actor);
 
 /* Reads what an earlier daemon left. Returns 0, or a negative errno and in *cause why it cannot be used. */
 int mh_actor_load_journal(struct mh_actor *actor, const char **cause);
-/* Puts back every setting that still has the value that memherd gave it, and counts them. Returns 0, or the
- * negative errno of one that could not be put back and stays in the journal. */
+/* Puts back every setting that still has the value that memherd gave it, and adds them to *count. Returns 0,
+ * or the negative errno of one that could not be put back and stays in the journal. */
 int mh_actor_undo_all(struct mh_actor *actor, size_t *count);
 
 /* Tells the model which masks and protection are memherd's own, and undoes those that belong to no managed

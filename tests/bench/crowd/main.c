@@ -1,8 +1,9 @@
 /* Many small jobs, or one with many threads, at less cost than as many workloads. Each job has a cgroup of
- * its own and 10 MB, and writes to half of that every two seconds. Its other threads wake that often too.
- * Usage: bench-crowd CGROUP-PREFIX JOBS THREADS */
+ * its own and 10 MB in huge pages, and writes to three of them every two seconds. Its other threads wake that
+ * often too. Usage: bench-crowd CGROUP-PREFIX JOBS THREADS */
 #include <err.h>
 #include <pthread.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -11,7 +12,7 @@
 
 enum {
     SIZE_BYTES = 10 << 20,
-    PAGE_BYTES = 4096,
+    HUGE_BYTES = 2 << 20,
     STACK_BYTES = 64 << 10,
     PAUSE_SECONDS = 2,
 };
@@ -36,19 +37,23 @@ static void enter_cgroup(const char *prefix, long number)
 
 static _Noreturn void run_job(long threads, int ready_fd)
 {
-    volatile char *memory =
-        mmap(NULL, SIZE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    char *space =
+        mmap(NULL, SIZE_BYTES + HUGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *memory = space + HUGE_BYTES - (uintptr_t)space % HUGE_BYTES;
+    if (space == MAP_FAILED || madvise(memory, SIZE_BYTES, MADV_HUGEPAGE) < 0 ||
+        madvise(memory, SIZE_BYTES, MADV_POPULATE_WRITE) < 0)
+        err(1, "cannot have huge pages");
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     for (pthread_t thread; threads > 1; threads--)
         if (pthread_create(&thread, &attributes, doze, NULL) != 0)
             errx(1, "cannot start a thread");
-    if (memory == MAP_FAILED || write(ready_fd, "", 1) != 1)
+    if (write(ready_fd, "", 1) != 1)
         err(1, "cannot start a job");
     for (;; sleep(PAUSE_SECONDS))
-        for (size_t offset = 0; offset < SIZE_BYTES / 2; offset += PAGE_BYTES)
-            memory[offset]++;
+        for (size_t offset = 0; offset < SIZE_BYTES / 2; offset += HUGE_BYTES)
+            ((volatile char *)memory)[offset]++;
 }
 
 int main(int argc, char **argv)

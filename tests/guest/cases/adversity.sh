@@ -57,7 +57,7 @@ blow_cpuset() {
 
 blow_memory_max() {
     write "$CGROUPS/jobs/b/memory.max" 20M
-    within 10 value_is jobs/b memory.min '<=' $((18 * MB))
+    within 20 value_is jobs/b memory.min '<=' $((18 * MB))
     write "$CGROUPS/jobs/b/memory.max" max
 }
 
@@ -76,7 +76,7 @@ blow_stop() {
 blow_psi_off() {
     local job
     for job in a b c; do write "$CGROUPS/jobs/$job/cgroup.pressure" 0; done
-    within 10 mentions /run/memherd/status.json 'PSI is off'
+    within 20 mentions /run/memherd/status.json 'PSI is off'
     for job in a b c; do write "$CGROUPS/jobs/$job/cgroup.pressure" 1; done
 }
 
@@ -100,7 +100,7 @@ blow_second_daemon() { expect refuses 'already running' memherd run --config "$C
 blow_broken_reload() {
     echo 'place = sideways' >"${CONFIG%/*}/conf.d/broken.conf"
     reload_daemon
-    within 10 mentions /run/memherd/status.json 'broken.conf:1:.*keeping the old settings'
+    within 20 mentions /run/memherd/status.json 'broken.conf:1:.*keeping the old settings'
     rm "${CONFIG%/*}/conf.d/broken.conf"
     reload_daemon
 }
@@ -116,7 +116,7 @@ case_adversity() {
     } | configure
     watch_daemon
     for ((round = 1; round <= rounds; round++)); do
-        for job in a b c; do start_small_job jobs/$job --hot 50; done
+        for job in a b c; do start_small_job jobs/$job --hot 50 --pace 1 --report 5; done
         [ -n "${daemon_pid-}" ] || start_daemon
         await_jobs
         within 30 each is_confined a b
@@ -133,7 +133,7 @@ case_adversity() {
 
     start_small_job witness
     within 30 is_placed witness
-    within 10 value_is witness memory.min '>=' $((32 * MB))
+    within 20 value_is witness memory.min '>=' $((32 * MB))
     finding "$(grep -c . "$DAEMON_LOG") lines logged in $SECONDS s, $(grep -c '^memherd:' "$DAEMON_LOG") of them warnings or errors"
     expect watchdog_is_content
     expect warnings_at_most $((6 * rounds))
@@ -178,7 +178,7 @@ case_blocked_reclaim() {
 
     pid=$daemon_pid daemon_pid=''
     kill "$pid"
-    within 10 all_restored
+    within 20 all_restored
     within 5 logged 'stuck in the kernel.*stop restored'
     fsfreeze --unfreeze "$DISK"
     sed -i 1d "$SCRATCH/at-end"

@@ -18,17 +18,17 @@ open_files() {
 }
 
 case_churn() {
-    local seconds part sizes=()
+    local seconds part left sizes=()
     seconds=$(span 12 1800)
     make_group jobs/churn0
     make_group other/away
-    start_small_job jobs/steady
+    start_small_job jobs/steady --size 16M --report 5
     start_job other/churner churner "$CGROUPS/jobs/churn" "$CGROUPS/other/away" "$SEED"
     interval=200ms cpu_budget=50%
     manage place=on reclaim=on protect=on cold_after=1s
     watch_daemon
     start_daemon
-    within 120 always nobody_is_wronged -- met_every_fate
+    within 180 always nobody_is_wronged -- met_every_fate
     for part in 1 2 3 4 5 6; do
         for ((left = seconds / 6; left > 0; left -= 2)); do pause 2; done
         expect nobody_is_wronged

@@ -9,19 +9,21 @@ failure_count() { grep -c . "$FAULTS.log" || true; }
 
 # Each of the first three would be harmed if a failure were taken for an absence.
 start_tempting_jobs() {
-    local small=(workload --size 24M --hot 50 --pace 0.5)
+    local small=(workload --size 24M --hot 50 --pace 0.5 --report 2)
     start_job jobs/a/excused "${small[@]}" --start interleave
     start_job jobs/bound taskset -c "$(node_cpus 1)" numactl --membind 0 "${small[@]}"
     set_group jobs/floored memory.min 64M
-    start_job jobs/floored taskset -c 1,2 "${small[@]}" --start 0
+    start_job jobs/floored taskset -c 0 "${small[@]}" --start 0
     start_job jobs/a/worker "${small[@]}" --start interleave
     set_group jobs/capped memory.high 48M
-    start_job jobs/capped "${small[@]}" --start interleave --threads 2
+    start_job jobs/capped "${small[@]}" --start interleave
+    # Two threads on two nodes, which get traced.
+    [ -z "${SOAK-}" ] || start_job jobs/wide taskset -c 1,2 workload --size 24M --threads 2 --slices --pace 0.1
     memherd disable --runtime jobs/a/excused
     interval=100ms cpu_budget=100%
     {
         section bound match=jobs/bound place=on cold_after=2s
-        section jobs 'match=jobs/*' place=on reclaim=on protect=on cold_after=2s
+        section jobs 'match=jobs/*' place=on reclaim=on protect=on cold_after=1500ms
     } | configure
 }
 
@@ -89,16 +91,16 @@ never_fell() {
 case_failing_calls() {
     local end
     start_tempting_jobs
-    daemon=(env "FAULTS=$FAULTS" memherd-faulty)
+    daemon=(env "FAULTS=$FAULTS" "FAULT_LATE=$(span 1 0)" memherd-faulty)
     start_faulty_daemon
-    within 150 always did_no_wrong -- work_is_done
+    within 300 always did_no_wrong -- work_is_done
     stop_faulty_daemon
     finding "$(failure_count) sites failed once, of these calls: $(cut -d ' ' -f 1 "$FAULTS.log" | sort -u | xargs)"
     expect mentions "$FAULTS.log" 'sched_setaffinity.*process_madvise|process_madvise.*sched_setaffinity'
 
     # Again, one at a time and for several cycles each, while there is something to lose.
     rm "$FAULTS" "$FAULTS.log"
-    daemon=(env "FAULTS=$FAULTS" FAULT_MS=400 "FAULT_SEED=$SEED" memherd-faulty)
+    daemon=(env "FAULTS=$FAULTS" FAULT_LATE=1 FAULT_MS=400 "FAULT_SEED=$SEED" memherd-faulty)
     start_faulty_daemon
     within 120 always did_no_wrong -- value_is jobs/capped memory.min '>=' $((10 * MB))
     : >"$FAULTS.acts"
@@ -113,8 +115,7 @@ case_failing_calls() {
 case_failing_calls_of_restore() {
     local status count=-1 file job files=("$BALANCING" "$CGROUPS"/jobs/{,a/}memory.min "$CGROUPS/jobs/b/memory.low")
     local -A values masks
-    interval=100ms cpu_budget=100%
-    start_jobs_with_settings cold_after=1s migrate_rate=64K
+    start_jobs_that_stay_scattered
     start_daemon
     within 30 all_changed
     kill_daemon

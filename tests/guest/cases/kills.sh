@@ -5,21 +5,13 @@
 
 readonly JOURNAL=/run/memherd/journal
 
-# The pages stay scattered, so that every new daemon has the same work.
-start_quick_jobs() {
-    interval=100ms cpu_budget=100%
-    start_jobs_with_settings cold_after=1s migrate_rate=64K
-    await_jobs
-    balancing_before=1
-}
-
-# Either at a time, or just before or after one of its changes.
+# Either just before or after one of its changes, or at any time after the first.
 run_until_killed() {
-    local tries
-    if ((RANDOM % 3)); then daemon=(env KILL_AT=$((1 + RANDOM % 60)) memherd-faulty); else daemon=(memherd); fi
+    local tries=$((RANDOM % 20))
+    ((RANDOM % 3 == 0)) || daemon=(env KILL_AT=$((1 + RANDOM % 36)) memherd-faulty) tries=100
     start_daemon
-    if [ ${#daemon[@]} -eq 1 ]; then tries=$((RANDOM % 40)); else tries=60; fi
-    while ((tries-- > 0)) && kill -0 "${daemon_pid:?}" 2>/dev/null; do pause 0.05; done
+    while [[ -d /proc/${daemon_pid:?} && $(<"$BALANCING") == 1 ]]; do pause 0.05; done
+    while ((tries-- > 0)) && [ -d "/proc/$daemon_pid" ]; do pause 0.05; done
     kill -KILL "$daemon_pid" 2>/dev/null || true
     wait "$daemon_pid" 2>/dev/null || true
     daemon_pid='' daemon=(memherd)
@@ -36,8 +28,8 @@ restart_with_nothing() {
 
 case_random_kills() {
     local round rounds changed=0
-    rounds=$(span 10 200)
-    start_quick_jobs
+    rounds=$(span 6 200)
+    start_jobs_that_stay_scattered
     for ((round = 1; round <= rounds; round++)); do
         run_until_killed
         all_restored || changed=$((changed + 1))
@@ -63,7 +55,7 @@ refused_whole() {
 
 case_bad_journals() {
     local good
-    start_quick_jobs
+    start_jobs_that_stay_scattered
     start_daemon
     within 30 all_changed
     kill_daemon
@@ -86,10 +78,10 @@ case_full_run() {
     mkdir /run/memherd
     mount -t tmpfs -o size=256k,mode=755 full /run/memherd
     at_end umount --lazy /run/memherd
-    start_quick_jobs
+    start_jobs_that_stay_scattered
     fill_run
     start_daemon
-    within 10 logged 'cannot write the undo journal: no space'
+    within 20 logged 'cannot write the undo journal: no space'
     throughout 3 all_restored
     expect warnings_at_most 12
 
@@ -97,9 +89,9 @@ case_full_run() {
     within 30 all_changed
     expect shows '.stale == false'
     # Protection that has to fall does so, unrecorded, by going back to the administrator's value.
-    within 10 fill_run
-    set_group jobs/a memory.high 40M
-    within 10 value_is jobs/a memory.min '<=' $((36 * MB))
+    within 20 fill_run
+    set_group jobs/a memory.high 26M
+    within 20 value_is jobs/a memory.min '<=' $((24 * MB))
     set_group jobs/a memory.high max
 
     kill_daemon

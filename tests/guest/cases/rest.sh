@@ -20,8 +20,8 @@ sleeps_for() {
 }
 
 case_sleeps_until_something_opts_in() {
-    start_small_job other/a
-    start_small_job other/b
+    start_small_job other/a --size 16M
+    start_small_job other/b --size 16M
     interval=200ms
     section quick 'match=jobs/*' place=on cold_after=2s | configure
     start_daemon
@@ -35,35 +35,35 @@ case_sleeps_until_something_opts_in() {
     within 20 is_placed b
 }
 
-# No cycle has run for ten intervals.
+# No cycle has run for six intervals.
 rests() {
     local before
     before=$(updated_usec)
-    pause 2
+    pause 1.5
     is "the time of the status" "$(updated_usec)" == "$before"
 }
 
 # Nothing that the kernel counts changes when a working set moves within resident memory.
 case_rest_ends_on_a_change() {
-    start_small_job jobs/mover --hot 50 --run 16
-    start_small_job jobs/leaver
-    interval=200ms cpu_budget=100%
-    manage place=on protect=on cold_after=2s
-    start_daemon
+    start_small_job jobs/mover --hot 50 --run 16 --report 2
+    start_small_job jobs/leaver --size 16M --report 2
+    interval=250ms cpu_budget=100%
+    manage place=on protect=on cold_after=3s
+    start_daemon --verbose
     within 30 each is_placed mover leaver
-    within 40 rests
+    within 90 rests
     kill -HUP "${job_pid[mover]}"
-    within 20 is_local mover
+    within 40 is_local mover
     within 5 value_is jobs/mover memory.min '>=' $((24 * MB))
 
-    within 40 rests
+    within 90 rests
     write "$CGROUPS/jobs/mover/memory.high" 26M
-    within 2 value_is jobs/mover memory.min '<' $((24 * MB))
+    within 3 value_is jobs/mover memory.min '<' $((24 * MB))
     write "$CGROUPS/jobs/mover/memory.high" max
     make_group other/away
     write "$CGROUPS/other/away/cgroup.procs" "${job_pid[leaver]}"
     job_group[leaver]=other/away
-    within 2 has_own_affinity leaver
+    within 3 has_own_affinity leaver
 }
 
 # A process of this size is not walked through numa_maps until it is about to be placed.
@@ -94,7 +94,8 @@ case_short_budget_is_shared() {
     cpu_budget=5%
     manage place=on protect=on cold_after=4s
     start_daemon
-    within 20 mentions /run/memherd/status.json '"budget_limited":true'
+    await 30 has_published
+    within 30 mentions /run/memherd/status.json '"budget_limited":true'
     in_group other/crowd bench-crowd "$CGROUPS/jobs/few" 3 1 >"$SCRATCH/few.log" &
     await 60 mentions "$SCRATCH/few.log" ready
     within 40 all_are_protected

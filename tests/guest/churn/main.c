@@ -52,6 +52,7 @@ static void spawn(unsigned slot, const char *cgroup)
 {
     board->lives[slot].outside_since_usec = slot < INSIDERS ? 0 : now_usec();
     board->lives[slot].deed = DEED_NONE;
+    board->lives[slot].is_confined = false;
     pids[slot] = fork();
     if (pids[slot] < 0)
         err(1, "cannot fork");
@@ -92,15 +93,15 @@ static void disturb(unsigned slot)
     unsigned fate = draw(16);
     if (!pids[slot]) {
         start_insider(slot);
-    } else if (life->outside_since_usec) {
+    } else if (life->outside_since_usec || (!life->is_confined && draw(4))) {
         return;
     } else if (fate < 2) {
         replace_by_outsider(slot);
-    } else if (fate == 2) {
+    } else if (fate < 4) {
         put(outside, "cgroup.procs", pids[slot]);
         life->outside_since_usec = now_usec();
-    } else if (fate < 3 + DEEDS) {
-        life->deed = (int)fate - 3;
+    } else if (fate < 4 + DEEDS) {
+        life->deed = (int)fate - 4;
     }
 }
 

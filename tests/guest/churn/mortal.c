@@ -108,6 +108,7 @@ void mortal_live(struct life *life, struct totals *totals)
     bool was_confined = false;
     for (bool was_moved = false; !life->outside_since_usec; step(memory)) {
         totals->confined += !was_confined && (was_confined = is_confined());
+        life->is_confined = was_confined;
         totals->moved += !was_moved && (was_moved = fingerprint(memory) != print);
         commit(atomic_exchange(&life->deed, DEED_NONE));
     }

@@ -16,6 +16,7 @@ enum deed {
 struct life {
     _Atomic uint64_t outside_since_usec; /* 0 while it is in a managed cgroup */
     atomic_int deed;
+    atomic_bool is_confined; /* most are left to live that long */
 };
 
 struct totals {

@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,6 +29,7 @@ static uint64_t sites[MOST_SITES];
 static size_t site_count;
 static uint64_t window_usec, failing_site, failing_until_usec, seed, moments_left;
 static bool fails_once, is_spent;
+static atomic_bool spares_start;
 
 static uint64_t number_of(const char *variable)
 {
@@ -50,7 +52,10 @@ static void check_descriptors(void)
     fclose(memory), fclose(failures), fclose(acts);
     for (int fd = STDERR_FILENO + 1; fd < 1024; fd++)
         if (fcntl(fd, F_GETFD) > 0) {
-            fprintf(stderr, "descriptor %d has leaked\n", fd);
+            MH_AUTO(mh_freep) char *link = mh_format("/proc/self/fd/%d", fd);
+            char target[256] = "";
+            fprintf(stderr, "descriptor %d has leaked: %s\n", fd,
+                    readlink(link, target, sizeof(target) - 1) < 0 ? "?" : target);
             _exit(24);
         }
 }
@@ -63,6 +68,7 @@ __attribute__((constructor)) static void start(void)
     window_usec = number_of("FAULT_MS") * MH_MSEC;
     seed = number_of("FAULT_SEED");
     fails_once = number_of("FAULT_ONCE");
+    spares_start = number_of("FAULT_LATE");
     memory = open_record("");
     failures = open_record(".log");
     acts = open_record(".acts");
@@ -95,7 +101,9 @@ static bool is_chosen(uint64_t site)
 
 bool site_fails(const char *call, const char *file)
 {
-    if (!memory)
+    if (spares_start && gettid() != getpid())
+        spares_start = false;
+    if (!memory || spares_start)
         return false;
     int saved_errno = errno;
     uint64_t site = name_site(call, file);

@@ -1,9 +1,11 @@
-/* What the wrappers ask before each system call of memherd-faulty. The environment says what happens:
- *   FAULTS=FILE   each site fails the first time that it is reached. FILE remembers which have, across runs;
- * FILE.log lists the failures, and FILE.acts every call that changes a process or a cgroup FAULT_MS=N    only
- * one site fails at a time, for so long; the next is chosen by FAULT_SEED FAULT_ONCE=1  only one fails in a
- * run KILL_AT=N     SIGKILL comes at the Nth moment just before or just after a change A site is a call, the
- * kind of file that it is about, and the functions that led to it. */
+/* What the wrappers ask before each system call of memherd-faulty. A site is a call, the kind of file that it
+ * is about, and the functions that led to it. The environment says what happens:
+ * - FAULTS=FILE: each site fails the first time that it is reached. FILE remembers which have, across runs.
+ *   FILE.log lists the failures, and FILE.acts every call that changes a process or a cgroup.
+ * - FAULT_MS=N: only one site fails at a time, for so long. FAULT_SEED chooses the next.
+ * - FAULT_ONCE=1: only one fails in a run.
+ * - FAULT_LATE=1: none fails until the daemon has started its worker.
+ * - KILL_AT=N: SIGKILL comes at the Nth moment just before or just after a change. */
 #pragma once
 #include <stdbool.h>
 

@@ -40,12 +40,15 @@ warnings_at_most() { is "the number of warnings and errors" "$(grep -c '^memherd
 # The jobs a and b, whose settings do not start from the defaults, so that a reset is not taken for a restore.
 # start_jobs_with_settings [KEY=VALUE...], for both sections.
 start_jobs_with_settings() {
+    local job
     set_kernel "$BALANCING" 1
     set_group jobs memory.min 8M
     set_group jobs/a memory.min 4M
     set_group jobs/b memory.low 2M
-    start_small_job jobs/a
-    start_small_job jobs/b
+    for job in a b; do
+        # Kernel balancing leaves a file alone that is mapped only for reading.
+        start_small_job jobs/$job --size 24M --read-only --file "$SCRATCH/$job.data" --report 5
+    done
     {
         section a match=jobs/a place=on protect=on "$@"
         section b match=jobs/b place=on protect=low "$@"
@@ -55,4 +58,13 @@ start_jobs_with_settings() {
 all_changed() {
     each is_confined a b && balancing_is 0 && value_is jobs/a memory.min '>' $((16 * MB)) &&
         value_is jobs/b memory.low '>' $((16 * MB)) && value_is jobs memory.min '>' $((16 * MB))
+}
+
+# Every new daemon then has the same work, and does it at once.
+start_jobs_that_stay_scattered() {
+    # shellcheck disable=SC2034 # for configure
+    interval=100ms cpu_budget=100%
+    start_jobs_with_settings cold_after=1s migrate_rate=4K
+    await_jobs
+    balancing_before=1
 }

@@ -1,0 +1,137 @@
+/* The main thread answers signals, commands and the watchdog. All that can block runs on the worker. */
+#include "herd.h"
+#include "memherd/base/clock.h"
+#include "memherd/base/log.h"
+#include "memherd/daemon/pauses.h"
+#include "memherd/daemon/rundir.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <systemd/sd-daemon.h>
+#include <systemd/sd-event.h>
+
+/* Sent to the worker to break it out of a blocked write to memory.reclaim. */
+#define INTERRUPT_SIGNAL SIGURG
+/* A worker that takes longer than this to stop is stuck in the kernel, behind a disk or a job's lock. */
+#define STOP_USEC (5 * MH_SEC)
+
+struct loop {
+    struct mh_herd *herd;
+    pthread_t worker;
+    int done_fd; /* an eventfd, signalled when the worker has ended */
+};
+
+static void *work(void *context)
+{
+    struct loop *loop = context;
+    mh_herd_work(loop->herd);
+    eventfd_write(loop->done_fd, 1);
+    return NULL;
+}
+
+static int on_stuck(sd_event_source *source, uint64_t usec, void *context)
+{
+    (void)source, (void)usec;
+    mh_herd_abandon(context);
+}
+
+static int on_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *context)
+{
+    struct loop *loop = context;
+    if (info->ssi_signo == SIGHUP) {
+        loop->herd->must_reload = true;
+    } else {
+        sd_notify(0, "STOPPING=1");
+        loop->herd->must_stop = true;
+        pthread_kill(loop->worker, INTERRUPT_SIGNAL);
+        sd_event_add_time(sd_event_source_get_event(source), NULL, CLOCK_MONOTONIC, mh_now_usec() + STOP_USEC,
+                          0, on_stuck, loop->herd);
+    }
+    eventfd_write(loop->herd->wake_fd, 1);
+    return 0;
+}
+
+static int on_command(sd_event_source *source, const struct inotify_event *event, void *context)
+{
+    (void)source, (void)event;
+    struct mh_herd *herd = context;
+    herd->must_look = true;
+    eventfd_write(herd->wake_fd, 1);
+    return 0;
+}
+
+/* Without this a pause still holds, from the end of the cycle, and a choice from the start of the next. */
+static void watch_commands(struct mh_herd *herd, sd_event *event, sd_event_source **on_pauses,
+                           sd_event_source **on_nudge)
+{
+    MH_AUTO(mh_freep) char *pauses = mh_format("%s/" MH_PAUSES_FOLDER, mh_rundir_path());
+    MH_AUTO(mh_freep) char *pid_file = mh_format("%s/" MH_PID_FILE, mh_rundir_path());
+    int r = mh_pauses_make_folder(herd->dir_fd);
+    if (r == 0)
+        r = sd_event_add_inotify(event, on_pauses, pauses, IN_CREATE | IN_DELETE, on_command, herd);
+    if (r >= 0)
+        r = sd_event_add_inotify(event, on_nudge, pid_file, IN_ATTRIB, on_command, herd);
+    if (r < 0)
+        mh_log_warn("cannot watch %s, so `pause`, `resume` and `enable` may take a minute: %s",
+                    mh_rundir_path(), strerror(-r));
+}
+
+static int on_done(sd_event_source *source, int fd, uint32_t events, void *context)
+{
+    (void)fd, (void)events, (void)context;
+    return sd_event_exit(sd_event_source_get_event(source), 0);
+}
+
+static void on_interrupt(int number)
+{
+    (void)number;
+}
+
+static const int answered_signals[] = { SIGTERM, SIGINT, SIGHUP };
+
+/* They wait for the event loop, so that none can end the daemon between a change and its undoing. */
+void mh_herd_take_signals(void)
+{
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    for (size_t i = 0; i < MH_COUNT(answered_signals); i++) {
+        sigaddset(&blocked, answered_signals[i]);
+        signal(answered_signals[i], SIG_DFL);
+    }
+    pthread_sigmask(SIG_BLOCK, &blocked, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    sigaction(INTERRUPT_SIGNAL, &(struct sigaction){ .sa_handler = on_interrupt }, NULL);
+}
+
+int mh_herd_serve(struct mh_herd *herd)
+{
+    MH_AUTO(mh_close_fd) int done_fd = eventfd(0, EFD_CLOEXEC);
+    herd->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    struct loop loop = { .herd = herd, .done_fd = done_fd };
+    MH_AUTO(sd_event_unrefp) sd_event *event = NULL;
+    /* Left to the loop, these would keep it from being freed (systemd 252). */
+    MH_AUTO(sd_event_source_unrefp) sd_event_source *on_pauses = NULL;
+    MH_AUTO(sd_event_source_unrefp) sd_event_source *on_nudge = NULL;
+    int r = done_fd < 0 || herd->wake_fd < 0 ? -errno : sd_event_default(&event);
+    for (size_t i = 0; r >= 0 && i < MH_COUNT(answered_signals); i++)
+        r = sd_event_add_signal(event, NULL, answered_signals[i], on_signal, &loop);
+    if (r >= 0)
+        r = sd_event_add_io(event, NULL, done_fd, EPOLLIN, on_done, NULL);
+    if (r >= 0)
+        r = sd_event_set_watchdog(event, true);
+    if (r >= 0) {
+        watch_commands(herd, event, &on_pauses, &on_nudge);
+        r = -pthread_create(&loop.worker, NULL, work, &loop);
+    }
+    if (r >= 0) {
+        r = sd_event_loop(event);
+        herd->must_stop = true;
+        eventfd_write(herd->wake_fd, 1);
+        pthread_join(loop.worker, NULL);
+    }
+    if (r < 0)
+        mh_log_error("the event loop failed: %s", strerror(-r));
+    return MH_MIN(r, 0);
+}
