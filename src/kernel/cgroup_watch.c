@@ -15,17 +15,22 @@ void mh_cgroup_watch_open(const struct mh_root *root, const struct mh_cgroupfs *
     uint64_t limit = 0;
     mh_read_u64(root->fd, "proc/sys/fs/inotify/max_user_watches", &limit);
     *watch = (struct mh_cgroup_watch){ .fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC), .room = limit / 4 };
-    watch->root = mh_cgroup_watch_add(watch, fs, "");
+    watch->root = mh_cgroup_watch_add(watch, fs, "", 0);
     if (watch->root < 0)
         mh_close_fd(&watch->fd);
 }
 
-int mh_cgroup_watch_add(struct mh_cgroup_watch *watch, const struct mh_cgroupfs *fs, const char *path)
+int mh_cgroup_watch_add(struct mh_cgroup_watch *watch, const struct mh_cgroupfs *fs, const char *path,
+                        uint64_t id)
 {
     if (watch->fd < 0 || !watch->room)
         return -ENOSPC;
-    MH_AUTO(mh_freep) char *full_path = mh_format("%s/%s", fs->mount, path);
-    int number = inotify_add_watch(watch->fd, full_path, EVENTS);
+    /* By its name, the watch could fall on a successor. */
+    MH_AUTO(mh_close_fd) int fd = mh_cgroup_open(fs, path, id);
+    if (fd < 0)
+        return fd == -ENAMETOOLONG ? -ESRCH : fd;
+    MH_AUTO(mh_freep) char *link = mh_format("/proc/self/fd/%d", fd);
+    int number = inotify_add_watch(watch->fd, link, EVENTS);
     if (number < 0)
         return -errno;
     watch->room--;

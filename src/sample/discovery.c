@@ -5,6 +5,7 @@
 #include "tasks.h"
 #include "tracker.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -126,8 +127,8 @@ static int visit(const char *path, uint64_t id, void *context)
     struct mh_cgroup cgroup = { .id = id, .path = mh_strdup(path), .parent = find_parent(walk, path) };
     const struct mh_cgroup *known = find_known(walk, id);
     if (!known || !known->reading.watch) {
-        int watch = mh_cgroup_watch_add(&sampler->watch, sampler->fs, path);
-        cgroup.reading.watch = MH_MAX(watch, 0);
+        int watch = mh_cgroup_watch_add(&sampler->watch, sampler->fs, path, id);
+        cgroup.reading.watch = watch == -ESRCH ? -1 : MH_MAX(watch, 0);
     }
 
     bool below_opt_out = cgroup.parent >= 0 && walk->cgroups.items[cgroup.parent].is_opted_out;
@@ -139,7 +140,7 @@ static int visit(const char *path, uint64_t id, void *context)
         MH_PUSH(walk->heads, (struct head){ (int)walk->cgroups.count, choice.section, *choice.settings });
     MH_PUSH(walk->cgroups, cgroup);
     /* A child that came just before the watch did makes no news. */
-    return mh_trouble() ? mh_trouble() : cgroup.reading.watch ? MH_WALK_LIST_ANYWAY : 0;
+    return mh_trouble() ? mh_trouble() : cgroup.reading.watch > 0 ? MH_WALK_LIST_ANYWAY : 0;
 }
 
 /* Gives each cgroup its group, and frees the groups that have none left. */
@@ -199,7 +200,7 @@ static void carry_over(struct walk *walk)
         cgroup->is_opted_out = found.is_opted_out;
         cgroup->leads_to_group = found.leads_to_group;
         cgroup->generations = NULL;
-        cgroup->reading.watch = MH_MAX(known->reading.watch, found.reading.watch);
+        cgroup->reading.watch = found.reading.watch ? found.reading.watch : known->reading.watch;
         known->reading.watch = 0;
     }
     MH_EACH(cgroup, model->cgroups)
@@ -236,7 +237,7 @@ int mh_discover(struct mh_sampler *sampler, mh_chooser choose, void *context)
         sampler->discovered_at_usec = model->now_usec;
         sampler->is_watching = sampler->watch.fd >= 0;
         MH_EACH(cgroup, model->cgroups)
-            sampler->is_watching &= cgroup->reading.watch > 0;
+            sampler->is_watching &= cgroup->reading.watch != 0;
     }
     MH_EACH(cgroup, walk.cgroups)
         clear_cgroup(sampler, cgroup);

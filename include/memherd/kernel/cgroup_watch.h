@@ -13,9 +13,10 @@ struct mh_cgroup_watch {
 void mh_cgroup_watch_open(const struct mh_root *root, const struct mh_cgroupfs *fs,
                           struct mh_cgroup_watch *watch);
 
-/* Returns a number above 0 that stands for the cgroup in the news, or a negative errno. It has to be removed,
- * even when the cgroup has gone. */
-int mh_cgroup_watch_add(struct mh_cgroup_watch *watch, const struct mh_cgroupfs *fs, const char *path);
+/* Returns a number above 0 that stands for the cgroup in the news, or a negative errno: -ESRCH if that very
+ * cgroup cannot be reached. It has to be removed, even when the cgroup has gone. */
+int mh_cgroup_watch_add(struct mh_cgroup_watch *watch, const struct mh_cgroupfs *fs, const char *path,
+                        uint64_t id);
 void mh_cgroup_watch_remove(struct mh_cgroup_watch *watch, int number);
 
 struct mh_watch_numbers {

@@ -11,7 +11,7 @@ struct mh_protection_value {
 
 /* What src/sample last read of a cgroup's own settings, before those of its ancestors are applied. */
 struct mh_cgroup_reading {
-    int watch;        /* what stands for it in the kernel's news; 0 for nothing */
+    int watch;        /* what stands for it in the kernel's news; 0 for nothing, -1 if it is out of reach */
     bool was_entered; /* by a process, perhaps */
     int depth;        /* how much was read */
     uint64_t at_usec; /* 0 once it has changed */
