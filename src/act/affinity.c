@@ -6,6 +6,9 @@
 
 /* A record with no thread left waits this long for a child that was being born as the last one changed. */
 #define LINGER_CYCLES 2
+/* A mask and its cpuset are not read at the same moment, so one mismatch does not show that someone has
+ * pinned it. */
+#define MISFIT_READINGS 3
 
 /* Adds the thread to the record of that change, which is made if need be. */
 static int enlist(struct mh_journal *journal, const struct mh_affinity_record *change,
@@ -56,7 +59,8 @@ static bool is_steered(const struct mh_group *group)
 /* The record that a thread's mask comes from, or NULL. A thread that was moving from one of memherd's masks
  * to another is listed twice. */
 static const struct mh_affinity_record *find_origin(struct claim *claim, const struct mh_process *process,
-                                                    const struct mh_thread *thread, bool *is_listed)
+                                                    const struct mh_thread *thread, bool *is_listed,
+                                                    const struct listing **misfit)
 {
     const struct mh_idset *cpuset = claim->model->cgroups.items[process->cgroup].cpus;
     const struct mh_affinity_record *records = claim->actor->journal.affinities.items;
@@ -69,9 +73,13 @@ static const struct mh_affinity_record *find_origin(struct claim *claim, const s
         listing--;
     for (; listing && listing <= MH_LAST(claim->listings) && listing->thread.tid == thread->tid; listing++) {
         listing->is_seen = true;
-        if (listing->thread.start_ticks == thread->start_ticks && !listing->thread.is_released &&
-            mh_is_recorded_mask(thread->mask, &records[listing->record], cpuset))
-            origin = &records[listing->record];
+        if (listing->thread.start_ticks != thread->start_ticks || listing->thread.is_released)
+            continue;
+        const struct mh_affinity_record *record = &records[listing->record];
+        if (!mh_is_listed_mask(thread->mask, record, cpuset))
+            *misfit = listing;
+        else if (!origin || mh_idset_equal(thread->mask, &record->new_mask))
+            origin = record;
     }
     *is_listed = origin;
     MH_EACH(index, claim->own_records) {
@@ -93,7 +101,13 @@ static size_t claim_process(struct claim *claim, const struct mh_group *group,
     size_t listed_count = 0;
     MH_EACH(thread, process->threads) {
         bool is_listed;
-        const struct mh_affinity_record *origin = find_origin(claim, process, thread, &is_listed);
+        const struct listing *misfit = NULL;
+        const struct mh_affinity_record *origin = find_origin(claim, process, thread, &is_listed, &misfit);
+        if (!origin && misfit && misfit->thread.misfits < MISFIT_READINGS) {
+            MH_PUSH(journal->affinities.items[misfit->record].threads, misfit->thread);
+            MH_LAST(journal->affinities.items[misfit->record].threads)->misfits += !group->is_stale;
+            listed_count++;
+        }
         if (!origin)
             continue;
         bool stays = origin->cgroup_id == cgroup->id && origin->group_id == group->id;
@@ -192,9 +206,9 @@ static void undo_unseen(struct claim *claim, const struct mh_cgroup_index *index
     MH_AUTO(mh_freep) int *counts = MH_NEW(int, journal->affinities.count);
     MH_EACH(listing, claim->listings) {
         struct mh_affinity_record *record = &journal->affinities.items[listing->record];
-        int r = listing->is_seen ? 0
-                                 : mh_undo_thread(claim->actor, record, &claim->model->topology.cpus,
-                                                  listing->thread.tid, listing->thread.start_ticks);
+        int r = listing->is_seen
+                    ? 0
+                    : mh_undo_thread(claim->actor, record, &claim->model->topology.cpus, listing->thread);
         counts[listing->record] += r > 0;
         if (r < 0)
             MH_PUSH(record->threads, listing->thread);

@@ -9,27 +9,37 @@
 #define MOST_DESCENDANTS 65536
 #define UNDO_PASSES 8
 
-bool mh_is_recorded_mask(const struct mh_idset *mask, const struct mh_affinity_record *record,
-                         const struct mh_idset *cpuset)
+/* The kernel cuts a mask down to the cpuset and to the CPUs that are online. Where nothing is left it gives
+ * the whole cpuset, but not before the thread runs. */
+static bool is_recorded_mask(const struct mh_idset *mask, const struct mh_affinity_record *record,
+                             const struct mh_idset *cpuset)
 {
     struct mh_idset cut = record->new_mask;
     mh_idset_and(&cut, cpuset);
-    return mh_idset_equal(mask, &record->new_mask) ||
-           mh_idset_equal(mask, mh_idset_is_empty(&cut) ? cpuset : &cut);
+    return mh_idset_equal(mask, &record->new_mask) || mh_idset_equal(mask, &cut) ||
+           (mh_idset_is_empty(&cut) && mh_idset_equal(mask, cpuset));
 }
 
-int mh_undo_thread(const struct mh_actor *actor, const struct mh_affinity_record *record,
-                   const struct mh_idset *cpuset, pid_t tid, uint64_t start_ticks)
+bool mh_is_listed_mask(const struct mh_idset *mask, const struct mh_affinity_record *record,
+                       const struct mh_idset *cpuset)
 {
+    return is_recorded_mask(mask, record, cpuset) ||
+           (mh_idset_covers(mask, cpuset) && mh_idset_count(&record->old_mask) == MH_MAX_CPUS);
+}
+
+static int undo_thread(const struct mh_actor *actor, const struct mh_affinity_record *record,
+                       const struct mh_idset *cpuset, struct mh_task_id thread, bool is_listed)
+{
+    pid_t tid = thread.tid;
     struct mh_idset mask = { 0 };
     struct mh_idset after = { 0 };
     struct mh_task_stat stat = { 0 };
     int r = mh_task_get_affinity(tid, &mask);
-    if (r == 0 && !mh_is_recorded_mask(&mask, record, cpuset))
+    if (r == 0 && !(is_listed ? mh_is_listed_mask : is_recorded_mask)(&mask, record, cpuset))
         return 0;
     if (r == 0)
         r = mh_task_read_stat(actor->root, tid, &stat);
-    if (r < 0 || stat.start_ticks != start_ticks)
+    if (r < 0 || stat.start_ticks != thread.start_ticks)
         return r == -ESRCH ? 0 : r;
     r = mh_task_set_affinity(tid, &record->old_mask);
     /* EINVAL: its cpuset has none of the old CPUs now, and the kernel has already given it others. */
@@ -37,6 +47,12 @@ int mh_undo_thread(const struct mh_actor *actor, const struct mh_affinity_record
         return r == -ESRCH || r == -EINVAL ? 0 : r;
     mh_task_get_affinity(tid, &after);
     return !mh_idset_equal(&mask, &after);
+}
+
+int mh_undo_thread(const struct mh_actor *actor, const struct mh_affinity_record *record,
+                   const struct mh_idset *cpuset, struct mh_task_id thread)
+{
+    return undo_thread(actor, record, cpuset, thread, !thread.is_released);
 }
 
 void mh_list_recorded(const struct mh_journal *journal, struct mh_pids *tids)
@@ -87,7 +103,9 @@ static int undo_young_threads(const struct mh_actor *actor, const struct mh_affi
         if (mh_task_read_stat(actor->root, tids->list.items[i], &stat) < 0 ||
             stat.start_ticks < record->since_ticks)
             continue;
-        int r = mh_undo_thread(actor, record, cpuset, tids->list.items[i], stat.start_ticks);
+        int r = undo_thread(
+            actor, record, cpuset,
+            (struct mh_task_id){ .tid = tids->list.items[i], .start_ticks = stat.start_ticks }, false);
         count += r > 0;
         /* No record lists it, so it has to be searched for again. */
         if (r < 0)
@@ -175,7 +193,7 @@ int mh_affinity_undo(const struct mh_actor *actor, const struct mh_affinity_reco
     int error = 0;
     int count = 0;
     MH_EACH(thread, record->threads) {
-        int r = mh_undo_thread(actor, record, &cpuset, thread->tid, thread->start_ticks);
+        int r = mh_undo_thread(actor, record, &cpuset, *thread);
         error = MH_MIN(error, r);
         /* One that has its own mask back may still have heirs, if an earlier try was cut short. */
         if (r > 0 || (!thread->is_released && mh_task_is_same(actor->root, thread->tid, thread->start_ticks)))

@@ -3,13 +3,15 @@
 #include "memherd/kernel/task.h"
 #include "settings.h"
 
-/* The kernel cuts a mask down to the cpuset, and gives the whole cpuset where nothing would be left. */
-bool mh_is_recorded_mask(const struct mh_idset *mask, const struct mh_affinity_record *record,
-                         const struct mh_idset *cpuset);
+/* Whether the mask of a thread that the record lists is still the record's doing. That includes one that the
+ * kernel has widened while its CPUs were offline: it remembers the narrow one, and brings it back when the
+ * cpuset next changes. */
+bool mh_is_listed_mask(const struct mh_idset *mask, const struct mh_affinity_record *record,
+                       const struct mh_idset *cpuset);
 
-/* Returns 1 if the thread had the record's mask and now has its own, else 0 or a negative errno. */
+/* Returns 1 if the listed thread had the record's mask and now has its own, else 0 or a negative errno. */
 int mh_undo_thread(const struct mh_actor *actor, const struct mh_affinity_record *record,
-                   const struct mh_idset *cpuset, pid_t tid, uint64_t start_ticks);
+                   const struct mh_idset *cpuset, struct mh_task_id thread);
 
 /* Every thread in the journal, by tid. */
 void mh_list_recorded(const struct mh_journal *journal, struct mh_pids *tids);

@@ -1,6 +1,6 @@
 #include "estimate.h"
+#include "locate.h"
 #include "pace.h"
-#include "temperature.h"
 
 /* A mapping larger than this that is less than a quarter resident is cut down to where its pages are. */
 #define SPARSE_PAGES 4096

@@ -4,6 +4,7 @@
 #include "sets.h"
 #include "tally.h"
 #include "trace.h"
+#include "vetting.h"
 #include "window.h"
 
 /* All groups share one pool. 2,048 samples give a share to about 2%. */
@@ -74,7 +75,7 @@ bool mh_memory_survey(struct mh_sampler *sampler, struct mh_group *group, struct
         return false;
     /* A policy that keeps a set from being placed is looked for again, as no action would have that done. */
     bool vets = group->settings.place != MH_PLACE_OFF && process->survey && process->survey->policy_bytes &&
-                mh_survey_needs_vetting(&sampler->model, process);
+                mh_vetting_is_due(&sampler->model, process);
     survey(sampler, group, process, vets);
     return true;
 }
@@ -83,7 +84,7 @@ bool mh_look_for_policies(struct mh_sampler *sampler, struct mh_group *group, co
 {
     uint64_t policy_bytes = 0;
     MH_EACH(process, set->processes) {
-        if (mh_survey_needs_vetting(&sampler->model, *process))
+        if (mh_vetting_is_due(&sampler->model, *process))
             survey(sampler, group, *process, true);
         policy_bytes += (*process)->survey->policy_bytes;
     }
@@ -101,7 +102,7 @@ static void read_referenced(struct mh_sampler *sampler, struct mh_group *group)
         return;
     uint64_t bytes = 0;
     MH_EACH(process, group->processes) {
-        if (mh_survey_may_walk(sampler, *process))
+        if (mh_may_walk(sampler, *process))
             bytes += mh_maps_referenced_bytes(sampler->root, (*process)->live_tid);
         mh_pace(sampler);
     }

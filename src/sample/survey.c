@@ -3,24 +3,15 @@
 #include "guest.h"
 #include "memherd/base/clock.h"
 #include "memherd/kernel/pagemap.h"
-#include "pace.h"
+#include "vetting.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Page tables of this size map 256 MiB, and take about a millisecond to walk. */
-#define LARGE_TABLE_BYTES (512 * MH_KIB)
-#define TABLE_BYTES_A_USEC 400
-/* A process spends at most one part in this many of its time being surveyed; a large one, being vetted. */
+/* A process spends at most one part in this many of its time being surveyed. */
 #define COST_FACTOR 20
-#define VETTING_FACTOR 100
-/* Of more threads than this, only those that run are asked for a memory policy. */
-#define FEW_THREADS 64
-/* Where each answer is a long walk, only so many are. */
-#define MOST_SLOW_THREADS 2
 #define STARTING_INTERVALS 16
-#define FRESH_INTERVALS 4
 #define USUAL_INTERVALS 64
 #define QUIET_INTERVALS 256
 
@@ -50,26 +41,6 @@ bool mh_survey_is_due(const struct mh_model *model, const struct mh_process *pro
         mh_distance(process->resident_bytes, survey->resident_bytes) <= survey->resident_bytes / 64;
     return age_usec >= (is_quiet ? QUIET_INTERVALS : USUAL_INTERVALS) * interval_usec &&
            age_usec >= 10 * (COST_FACTOR * survey->cost_usec);
-}
-
-bool mh_survey_needs_vetting(const struct mh_model *model, const struct mh_process *process)
-{
-    const struct mh_survey *survey = process->survey;
-    if (!survey->vetted_at_usec)
-        return true;
-    uint64_t age_usec = mh_excess(model->now_usec, survey->vetted_at_usec);
-    bool is_pressing = survey->is_provisional || survey->unvetted_bytes > survey->resident_bytes / 64;
-    uint64_t factor = !survey->is_large ? 10 * COST_FACTOR
-                      : is_pressing     ? VETTING_FACTOR
-                                        : 10 * VETTING_FACTOR;
-    return age_usec >= FRESH_INTERVALS * model->settings.interval_usec &&
-           age_usec >= factor * survey->vetting_cost_usec;
-}
-
-bool mh_survey_may_walk(const struct mh_sampler *sampler, const struct mh_process *process)
-{
-    uint64_t bytes = mh_task_page_table_bytes(sampler->root, process->live_tid);
-    return bytes <= LARGE_TABLE_BYTES || bytes / TABLE_BYTES_A_USEC <= sampler->model.settings.max_stall_usec;
 }
 
 static bool starts_with(const char *text, const char *prefix)
@@ -132,68 +103,12 @@ static void count_mapping(const struct mh_topology *topology, const struct mh_ma
     }
 }
 
-/* Which pages a thread's policy placed cannot be told, so it counts for all of them. Asking walks the first
- * mapping, which is usually the program, and can be a JVM's heap. */
-static bool has_thread_policy(struct mh_sampler *sampler, const struct mh_process *process,
-                              const struct mh_maps *maps)
-{
-    bool is_slow = maps->list.count &&
-                   maps->list.items->resident_bytes / sampler->model.page_bytes > LARGE_TABLE_BYTES / 8;
-    size_t asked_count = 0;
-    MH_EACH(thread, process->threads) {
-        bool is_asked = is_slow ? thread->used_cpus >= 0.1 && asked_count < MOST_SLOW_THREADS
-                                : process->threads.count <= FEW_THREADS || thread->used_cpus > 0;
-        if (thread->tid == process->live_tid || !is_asked)
-            continue;
-        asked_count++;
-        if (mh_maps_thread_has_policy(sampler->root, thread->tid))
-            return true;
-        mh_pace(sampler);
-    }
-    return false;
-}
-
-static int read_with_policies(struct mh_sampler *sampler, struct mh_process *process, struct mh_maps *maps)
-{
-    struct mh_survey *survey = process->survey;
-    uint64_t started_usec = mh_cpu_usec();
-    int r = mh_maps_read(sampler->root, process->live_tid, maps);
-    bool has_policy = has_thread_policy(sampler, process, maps);
-    if (mh_trouble())
-        return r;
-    survey->vetted.count = 0;
-    MH_EACH(mapping, maps->list) {
-        mapping->has_policy |= has_policy;
-        if (survey->is_large)
-            MH_PUSH(survey->vetted, (struct mh_vetted){ mapping->start, mapping->end, mapping->has_policy });
-    }
-    MH_FIT(survey->vetted);
-    survey->vetted_at_usec = sampler->model.now_usec;
-    survey->vetting_cost_usec = mh_cpu_usec() - started_usec;
-    return r;
-}
-
-static int compare_mapping_to_vetted(const void *key, const void *item)
-{
-    const struct mh_mapping *mapping = key;
-    const struct mh_vetted *vetted = item;
-    return mapping->end <= vetted->start ? -1 : mapping->start >= vetted->end;
-}
-
-/* Returns whether the mapping is one that was vetted. A policy on a part of one would have cut it up. */
-static bool recall_policy(const struct mh_survey *survey, struct mh_mapping *mapping)
-{
-    const struct mh_vetted *vetted = MH_FIND(survey->vetted, mapping, compare_mapping_to_vetted);
-    mapping->has_policy = vetted && vetted->has_policy;
-    return vetted && vetted->start == mapping->start && vetted->end == mapping->end;
-}
-
 static void add_mapping(struct mh_sampler *sampler, struct mh_process *process, struct mh_mapping *mapping,
                         bool is_counted)
 {
     struct mh_survey *survey = process->survey;
     struct mh_extents extents = { 0 };
-    bool is_unvetted = !is_counted && !recall_policy(survey, mapping);
+    bool is_unvetted = !is_counted && !mh_vetting_recall(survey, mapping);
     if (!is_counted)
         mh_estimate_mapping(sampler, process, mapping, &extents);
     else if (!mapping->is_hugetlb && mapping->resident_bytes)
@@ -258,11 +173,10 @@ void mh_survey_take(struct mh_sampler *sampler, struct mh_process *process, bool
     }
     struct mh_survey *survey = process->survey;
     uint64_t started_usec = mh_cpu_usec();
-    survey->is_large =
-        !sampler->is_exact && mh_task_page_table_bytes(sampler->root, process->live_tid) > LARGE_TABLE_BYTES;
+    survey->is_large = !sampler->is_exact && mh_vetting_is_slow(sampler, process);
     bool is_counted = !mh_trouble() && (vets || !survey->is_large);
     MH_AUTO(mh_maps_clear) struct mh_maps maps = { 0 };
-    int r = is_counted ? read_with_policies(sampler, process, &maps)
+    int r = is_counted ? mh_vetting_read(sampler, process, &maps)
                        : mh_maps_read_layout(sampler->root, process->live_tid, &maps);
     sampler->lacks_numa_maps |= r == -EOPNOTSUPP;
     if (mh_trouble())

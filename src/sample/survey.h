@@ -1,6 +1,4 @@
-/* What a process maps. Only numa_maps shows memory policies, and it holds the mmap lock for a walk of a whole
- * mapping. So a large process is probed instead, and is vetted for policies only when it is about to be
- * placed. */
+/* What a process maps. A small one is counted through numa_maps, and a large one is probed. */
 #pragma once
 #include "memherd/base/qemu.h"
 #include "memherd/kernel/faults.h"
@@ -83,10 +81,6 @@ struct mh_survey {
 bool mh_survey_has_changed(const struct mh_process *process);
 /* Whether it should be surveyed (again): it has changed, or was read long ago. */
 bool mh_survey_is_due(const struct mh_model *model, const struct mh_process *process);
-/* Whether what is known of its memory policies is too old to act on. It has a survey. */
-bool mh_survey_needs_vetting(const struct mh_model *model, const struct mh_process *process);
-/* Whether a walk of all its pages, which nothing can cut short, would be within max_stall. */
-bool mh_survey_may_walk(const struct mh_sampler *sampler, const struct mh_process *process);
 
 /* After trouble the survey is doubted. A process that cannot be read is left with an empty one. */
 void mh_survey_take(struct mh_sampler *sampler, struct mh_process *process, bool vets);

@@ -1,8 +1,8 @@
 #include "window.h"
+#include "locate.h"
 #include "memherd/base/clock.h"
 #include "memherd/kernel/page_idle.h"
 #include "memherd/kernel/pagemap.h"
-#include "temperature.h"
 
 #include <search.h>
 #include <stdlib.h>

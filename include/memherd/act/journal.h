@@ -12,7 +12,8 @@
 struct mh_task_id {
     pid_t tid;
     uint64_t start_ticks;
-    bool is_released; /* it has its own mask back; not stored */
+    bool is_released; /* it has its own mask back; these two are not stored */
+    unsigned misfits; /* readings in a row that found another mask */
 };
 
 /* Threads of one cgroup that went from one mask to another. Any thread of that cgroup that was born since
