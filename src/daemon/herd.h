@@ -88,8 +88,8 @@ uint64_t mh_budget_for_sampling(const struct mh_herd *herd);
 /* What the closer look is owed, after a sample that took this long. */
 double mh_budget_for_looking(uint64_t sampling_usec);
 void mh_budget_note_limit(struct mh_herd *herd);
-/* The sampler's pacer: charges, and sleeps off an overdraft. */
-uint64_t mh_budget_pace(void *herd);
+/* The sampler's pacer, with the herd as its context: charges, and sleeps off an overdraft. */
+uint64_t mh_budget_pace(void *context);
 
 /* stream.c: carries out the plan's moves and reclaim in turns, within the rates, until the deadline. */
 void mh_herd_stream(struct mh_herd *herd, struct mh_plan *plan, uint64_t deadline_usec);

@@ -47,7 +47,7 @@ static void note_use(const struct mh_model *model, struct mh_group *group, struc
 static int read_marks(struct mh_sampler *sampler, struct mh_group *group, struct mh_sample **samples,
                       size_t count, enum mh_reading reading)
 {
-    struct mh_sample *chosen[SAMPLES_A_STEP];
+    struct mh_sample *chosen[SAMPLES_A_STEP] = { 0 };
     uint64_t heads[SAMPLES_A_STEP];
     bool idle[SAMPLES_A_STEP];
     size_t chosen_count = 0;
@@ -63,7 +63,7 @@ static int read_marks(struct mh_sampler *sampler, struct mh_group *group, struct
 
 static int set_marks(const struct mh_sampler *sampler, struct mh_sample **samples, size_t count)
 {
-    struct mh_sample *chosen[SAMPLES_A_STEP];
+    struct mh_sample *chosen[SAMPLES_A_STEP] = { 0 };
     uint64_t heads[SAMPLES_A_STEP];
     size_t chosen_count = 0;
     for (size_t i = 0; i < count; i++)

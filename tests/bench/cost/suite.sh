@@ -9,9 +9,7 @@
 prepare_suite() {
     switch /proc/sys/kernel/numa_balancing 0
     switch /proc/sys/vm/compaction_proactiveness 0
-    enter tools bash "${BASH_SOURCE[0]%/*}/meter" "$GROUP_DIR" >"$SCRATCH/meter.job" &
-    JOB_PID[meter]=$!
-    COMPANIONS+=($!)
+    start_reporter meter bash "${BASH_SOURCE[0]%/*}/meter" "$GROUP_DIR"
 }
 
 counters_suite() {

@@ -26,6 +26,13 @@ start_tool() {
     COMPANIONS+=($!)
 }
 
+# start_reporter NAME COMMAND...: a tool whose lines go into the result as a job's do.
+start_reporter() {
+    enter tools "${@:2}" >"$SCRATCH/$1.job" &
+    JOB_PID[$1]=$!
+    COMPANIONS+=($!)
+}
+
 watch_server() {
     enter tools bench-probe "$GROUP_DIR/jobs/$1" >"$SCRATCH/$1.job" &
     COMPANIONS+=($!)
