@@ -63,7 +63,7 @@ static char *describe(const struct mh_model *model, const struct mh_action *acti
     case MH_ACTION_TRACE:
         return mh_format("pid=%d stall_usec=%" PRIu64, mh_action_pid(action), action->stall_usec);
     case MH_ACTION_MOVE: {
-        MH_AUTO(mh_freep) char *nodes = mh_topology_format(&model->topology, &action->set->placement.targets);
+        MH_AUTO(mh_freep) char *nodes = mh_topology_format(&model->topology, action->set->placement.targets);
         return mh_format("pid=%d to_nodes=%s asked_bytes=%" PRIu64 " moved_bytes=%" PRIu64,
                          mh_action_pid(action), nodes, asked_bytes, action->done_bytes);
     }

@@ -71,7 +71,7 @@ void mh_idset_subtract(struct mh_idset *set, const struct mh_idset *other)
 int mh_idset_count(const struct mh_idset *set)
 {
     int count = 0;
-    for (int i = 0, end = extent(set); i < end; i++)
+    for (int i = 0, end = set ? extent(set) : 0; i < end; i++)
         if (set->words[i])
             count += __builtin_popcountl(set->words[i]);
     return count;
@@ -79,7 +79,7 @@ int mh_idset_count(const struct mh_idset *set)
 
 bool mh_idset_is_empty(const struct mh_idset *set)
 {
-    return !set->words[0] && is_empty_from(set, 1);
+    return !set || (!set->words[0] && is_empty_from(set, 1));
 }
 
 bool mh_idset_equal(const struct mh_idset *a, const struct mh_idset *b)
@@ -105,7 +105,7 @@ bool mh_idset_overlap(const struct mh_idset *a, const struct mh_idset *b)
 
 int mh_idset_next(const struct mh_idset *set, int from)
 {
-    if (!in_range(from))
+    if (!set || !in_range(from))
         return -1;
     int i = from / WORD_BITS;
     unsigned long word = set->words[i] & ~0UL << (from % WORD_BITS);

@@ -58,7 +58,8 @@ uint64_t mh_budget_pace(void *context)
 {
     struct mh_herd *herd = context;
     mh_budget_charge(herd);
-    if (herd->budget.allowance.level >= -OVERDRAFT_SECONDS * usec_a_second(herd))
+    /* The first cycle is paid for afterwards, since systemd waits for its status. */
+    if (!herd->summary || herd->budget.allowance.level >= -OVERDRAFT_SECONDS * usec_a_second(herd))
         return 0;
     mh_budget_note_limit(herd);
     mh_herd_sleep(herd, mh_budget_ready_usec(herd, 0));

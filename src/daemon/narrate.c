@@ -88,13 +88,13 @@ static void tell_move(const struct sentence *sentence, uint64_t bytes)
     put_verb(sentence, "move", "moved");
     put_size(sentence, "", bytes, "");
     fprintf(sentence->out, " of pid %d to ", mh_set_leader(set));
-    put_nodes(sentence, &set->placement.targets);
+    put_nodes(sentence, set->placement.targets);
 
     double all_cpus = 0;
     double there_cpus = 0;
     MH_EACH_THREAD(thread, set) {
         all_cpus += thread->used_cpus;
-        there_cpus += mh_idset_has(&set->placement.targets, thread->node) ? thread->used_cpus : 0;
+        there_cpus += mh_idset_has(set->placement.targets, thread->node) ? thread->used_cpus : 0;
     }
     if (set->placement.split.ranges.count)
         fputs(": each part goes to the threads that use it", sentence->out);

@@ -44,7 +44,8 @@ struct json_object *mh_herd_describe_group(const struct mh_herd *herd, const str
 
     struct mh_idset home = { 0 };
     MH_EACH(set, group->sets)
-        mh_idset_or(&home, &set->placement.home);
+        if (set->placement.home)
+            mh_idset_or(&home, set->placement.home);
     MH_AUTO(mh_freep) char *nodes = mh_topology_format(&model->topology, &home);
     mh_json_set_text(object, "home_nodes", *nodes ? nodes : NULL);
 

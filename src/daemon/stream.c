@@ -43,7 +43,7 @@ static bool find_room(struct mh_herd *herd, const struct mh_action *action, cons
                       uint64_t *room_bytes)
 {
     const struct mh_model *model = &herd->sampler.model;
-    const struct mh_idset *targets = &action->set->placement.targets;
+    const struct mh_idset *targets = action->set->placement.targets;
     MH_EACH_ID(node, targets) {
         mh_sample_node_memory(&herd->sampler, node);
         /* Two full nodes can only trade pages by dipping into their reserves, a little at a time. */

@@ -41,10 +41,17 @@ void mh_model_sweep_masks(struct mh_model *model)
         keep_again(model, &cgroup->reading.cpus);
         keep_again(model, &cgroup->reading.memory_node_ids);
     }
-    MH_EACH_GROUP(group, model)
+    MH_EACH_GROUP(group, model) {
         MH_EACH(process, group->processes)
             MH_EACH(thread, (*process)->threads)
                 keep_again(model, &thread->mask);
+        MH_EACH(set, group->sets) {
+            keep_again(model, &set->barred_nodes);
+            keep_again(model, &set->placement.home);
+            keep_again(model, &set->placement.targets);
+            keep_again(model, &set->placement.verdict);
+        }
+    }
     tdestroy(old_masks, free);
     model->swept_mask_count = model->mask_count;
 }

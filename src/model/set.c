@@ -32,7 +32,7 @@ uint64_t mh_set_hot_bytes(const struct mh_set *set)
 
 int mh_set_target(const struct mh_set *set, struct mh_page_id page, int node)
 {
-    const struct mh_idset *targets = &set->placement.targets;
+    const struct mh_idset *targets = set->placement.targets;
     const struct mh_split *split = &set->placement.split;
     int team_node = split->ranges.count ? mh_split_node_of_page(split, page) : -1;
     if (mh_idset_has(targets, team_node))

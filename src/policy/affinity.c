@@ -17,7 +17,7 @@ static bool needs_confining(const struct mh_set *set)
     double astray_cpus = 0;
     bool has_our_mask = false;
     MH_EACH_THREAD(thread, set) {
-        astray_cpus += mh_idset_has(&placement->home, thread->node) ? 0 : thread->demand_cpus;
+        astray_cpus += mh_idset_has(placement->home, thread->node) ? 0 : thread->demand_cpus;
         has_our_mask |= thread->owner == MH_MASK_OURS;
     }
 
@@ -45,7 +45,7 @@ static void confine(const struct mh_model *model, struct mh_group *group, struct
                     struct mh_plan *plan)
 {
     const struct mh_placement *placement = &set->placement;
-    struct mh_idset nodes = node < 0 ? placement->home : (struct mh_idset){ 0 };
+    struct mh_idset nodes = node < 0 ? *placement->home : (struct mh_idset){ 0 };
     mh_idset_add(&nodes, node);
     struct mh_idset usable;
     mh_set_usable_cpus(model, set, &usable);
@@ -72,12 +72,12 @@ void mh_plan_affinity(const struct mh_model *model, struct mh_group *group, stru
 {
     MH_EACH(set, group->sets) {
         struct mh_placement *placement = &set->placement;
-        if (placement->role != MH_ROLE_STEER || mh_idset_is_empty(&placement->home) || !needs_confining(set))
+        if (placement->role != MH_ROLE_STEER || mh_idset_is_empty(placement->home) || !needs_confining(set))
             continue;
         placement->is_confined = true;
         confine(model, group, set, -1, plan);
         if (placement->split.members.count)
-            MH_EACH_ID(node, &placement->home)
+            MH_EACH_ID(node, placement->home)
                 confine(model, group, set, node, plan);
     }
 

@@ -15,7 +15,7 @@ int mh_thread_steady_node(const struct mh_model *model, const struct mh_thread *
     return thread->node_cycles >= STEADY_CYCLES && !model->kernel_balancing ? thread->node : -1;
 }
 
-void mh_follow_threads(const struct mh_model *model, struct mh_group *group, struct mh_set *set)
+void mh_follow_threads(struct mh_model *model, struct mh_group *group, struct mh_set *set)
 {
     bool has_pinned_vcpu = false;
     MH_EACH_THREAD(thread, set)
@@ -58,7 +58,7 @@ void mh_follow_threads(const struct mh_model *model, struct mh_group *group, str
 
     /* Giving a node up waits for a steady verdict. Taking one on moves nothing, and stops moves that are
      * no longer right. */
-    const struct mh_idset *home = &set->placement.home;
+    const struct mh_idset *home = set->placement.home;
     bool only_widens = !mh_idset_is_empty(home) && mh_idset_covers(&nodes, home);
     if (!mh_idset_is_empty(&nodes))
         mh_propose_home(model, group, set, &nodes, "threads_run_there", only_widens);

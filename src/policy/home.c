@@ -24,22 +24,13 @@ struct entry {
     pid_t leader;
 };
 
-void mh_choose_targets(const struct mh_model *model, struct mh_set *set)
+static void find_targets(const struct mh_model *model, const struct mh_set *set, struct mh_idset *targets)
 {
-    struct mh_placement *placement = &set->placement;
-    placement->targets = (struct mh_idset){ 0 };
-    placement->target_count = 0;
-    int first = -1;
-    for (int node = 0; node < model->topology.count; node++) {
-        if (!mh_idset_has(&placement->home, node))
-            continue;
-        first = first < 0 ? node : first;
-        if (mh_set_may_hold(model, set, node)) {
-            mh_idset_add(&placement->targets, node);
-            placement->target_count++;
-        }
-    }
-    if (first < 0 || placement->target_count)
+    MH_EACH_ID(node, set->placement.home)
+        if (mh_set_may_hold(model, set, node))
+            mh_idset_add(targets, node);
+    int first = mh_idset_next(set->placement.home, 0);
+    if (first < 0 || !mh_idset_is_empty(targets))
         return;
 
     /* No node of the home has memory for it, so the nearest ones that do are all as good. */
@@ -49,18 +40,27 @@ void mh_choose_targets(const struct mh_model *model, struct mh_set *set)
         if (!mh_set_may_hold(model, set, node) || (nearest >= 0 && distances[node] > distances[nearest]))
             continue;
         if (nearest < 0 || distances[node] < distances[nearest])
-            placement->targets = (struct mh_idset){ 0 };
-        mh_idset_add(&placement->targets, node);
+            *targets = (struct mh_idset){ 0 };
+        mh_idset_add(targets, node);
         nearest = node;
     }
-    placement->target_count = mh_idset_count(&placement->targets);
+}
+
+void mh_choose_targets(struct mh_model *model, struct mh_set *set)
+{
+    struct mh_placement *placement = &set->placement;
+    struct mh_idset targets = { 0 };
+    find_targets(model, set, &targets);
+    if (!placement->targets || !mh_idset_equal(placement->targets, &targets))
+        placement->targets = mh_model_keep_mask(model, &targets);
+    placement->target_count = mh_idset_count(&targets);
 }
 
 /* The longer the move would take, the longer its reason must have lasted. */
 static unsigned patience_cycles(const struct mh_model *model, const struct mh_group *group,
                                 const struct mh_set *set, const struct mh_idset *nodes)
 {
-    if (mh_idset_is_empty(&set->placement.home))
+    if (mh_idset_is_empty(set->placement.home))
         return 2;
     uint64_t bytes = 0;
     MH_EACH(spot, set->spots)
@@ -69,22 +69,22 @@ static unsigned patience_cycles(const struct mh_model *model, const struct mh_gr
     return 3 + (unsigned)MH_MIN(seconds / mh_share(model->settings.interval_usec, MH_SEC), 60);
 }
 
-void mh_propose_home(const struct mh_model *model, const struct mh_group *group, struct mh_set *set,
+void mh_propose_home(struct mh_model *model, const struct mh_group *group, struct mh_set *set,
                      const struct mh_idset *nodes, const char *reason, bool is_urgent)
 {
     struct mh_placement *placement = &set->placement;
-    if (mh_idset_equal(nodes, &placement->home)) {
+    if (placement->home ? mh_idset_equal(nodes, placement->home) : mh_idset_is_empty(nodes)) {
         placement->verdict_cycles = 0;
         return;
     }
-    bool is_repeated = placement->verdict_cycles && mh_idset_equal(nodes, &placement->verdict);
+    bool is_repeated = placement->verdict_cycles && mh_idset_equal(nodes, placement->verdict);
     placement->verdict_cycles = is_repeated ? placement->verdict_cycles + 1 : 1;
-    placement->verdict = *nodes;
+    placement->verdict = mh_model_keep_mask(model, nodes);
     if (!is_urgent && (placement->verdict_cycles < patience_cycles(model, group, set, nodes) ||
                        model->now_usec < placement->calm_until_usec))
         return;
 
-    placement->home = *nodes;
+    placement->home = placement->verdict;
     placement->reason = reason;
     placement->verdict_cycles = placement->team_moves = 0;
     placement->calm_until_usec = mh_after_intervals(model, CALM_INTERVALS);
@@ -190,9 +190,9 @@ static void describe(const struct mh_model *model, struct entry *entry, struct c
     take_census(census, model, &cpus);
     memcpy(job->usable_cpus, census->counts, (size_t)model->topology.count * sizeof(*job->usable_cpus));
     job->demand_cpus = MH_MIN(placement->demand_cpus, census->count);
-    job->preferred = placement->verdict_cycles ? &placement->verdict : NULL;
+    job->preferred = placement->verdict_cycles ? placement->verdict : NULL;
     const struct mh_idset *nodes =
-        job->preferred && mh_idset_is_empty(&placement->home) ? job->preferred : &placement->home;
+        job->preferred && mh_idset_is_empty(placement->home) ? job->preferred : placement->home;
     MH_EACH_ID(node, nodes)
         MH_PUSH(job->stakes, (struct mh_stake){ .node = node });
 }
@@ -210,7 +210,7 @@ static void set_least_width(const struct mh_model *model, struct entry *entry, d
     for (int node = 0; node < model->topology.count; node++) {
         all_cpus += job->usable_cpus[node];
         widest_cpus = MH_MAX(widest_cpus, job->usable_cpus[node]);
-        if (mh_idset_has(&placement->home, node))
+        if (mh_idset_has(placement->home, node))
             home_cpus += job->usable_cpus[node];
         else
             idle_cpus += MH_MIN(model->nodes[node].idle_cpus, job->usable_cpus[node]);
@@ -296,13 +296,13 @@ static void solve(struct mh_model *model, struct entry *entries, size_t count, s
         spare_cpus[node] = MH_MAX(solver.cpus[node] - solver.load_cpus[node], 0);
 }
 
-static void propose(const struct mh_model *model, struct entry *entry)
+static void propose(struct mh_model *model, struct entry *entry)
 {
     const struct mh_job *job = &entry->job;
     struct mh_idset nodes = { 0 };
     MH_EACH(stake, job->stakes)
         mh_idset_add(&nodes, stake->node);
-    bool has_home = !mh_idset_is_empty(&entry->set->placement.home);
+    bool has_home = !mh_idset_is_empty(entry->set->placement.home);
     mh_propose_home(model, entry->group, entry->set, &nodes, has_home ? job->reason : "first_home",
                     has_home && job->is_urgent);
 }

@@ -94,7 +94,7 @@ static bool can_start(const struct mh_model *model, const struct flows *flows, s
 {
     const struct mh_set *set = action->set;
     int open_count = 0;
-    MH_EACH_ID(node, &set->placement.targets) {
+    MH_EACH_ID(node, set->placement.targets) {
         open_count += is_open(model, flows, node);
         action->is_exchange |= is_being_left(flows, node);
     }

@@ -13,7 +13,7 @@ static inline bool mh_spot_is_misplaced(const struct mh_set *set, const struct m
 {
     if (set->placement.split.ranges.count || !set->placement.target_count)
         return mh_set_target(set, spot->at, spot->node) != spot->node;
-    return !mh_idset_has(&set->placement.targets, spot->node);
+    return !mh_idset_has(set->placement.targets, spot->node);
 }
 
 /* role.c: who places each of the group's sets, and how much CPU it wants. */
@@ -26,19 +26,19 @@ static inline bool mh_set_may_hold(const struct mh_model *model, const struct mh
     const struct mh_idset *node_ids = model->cgroups.items[set->processes.items[0]->cgroup].memory_node_ids;
     const struct mh_node *facts = &model->topology.nodes[node];
     return facts->memory_bytes && (model->nodes[node].cpu_count || !mh_idset_is_empty(&facts->cpus)) &&
-           mh_idset_has(&set->memory_nodes, node) && (!node_ids || mh_idset_has(node_ids, facts->id));
+           !mh_idset_has(set->barred_nodes, node) && (!node_ids || mh_idset_has(node_ids, facts->id));
 }
 
 /* home.c: the home of every set that has a role. Sets, by node, the CPUs that nobody wants. */
 void mh_choose_homes(struct mh_model *model, double *spare_cpus);
 /* The nodes that its memory belongs on, given its home. */
-void mh_choose_targets(const struct mh_model *model, struct mh_set *set);
+void mh_choose_targets(struct mh_model *model, struct mh_set *set);
 /* Gives the set this home if it is urgent, or has been the verdict for long enough. */
-void mh_propose_home(const struct mh_model *model, const struct mh_group *group, struct mh_set *set,
+void mh_propose_home(struct mh_model *model, const struct mh_group *group, struct mh_set *set,
                      const struct mh_idset *nodes, const char *reason, bool is_urgent);
 
 /* follow.c: for sets whose affinity is not memherd's to set. */
-void mh_follow_threads(const struct mh_model *model, struct mh_group *group, struct mh_set *set);
+void mh_follow_threads(struct mh_model *model, struct mh_group *group, struct mh_set *set);
 /* The one node that a thread is bound to, or has stayed on; else -1. */
 int mh_thread_steady_node(const struct mh_model *model, const struct mh_thread *thread);
 

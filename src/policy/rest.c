@@ -67,7 +67,7 @@ static bool is_hemmed_in(const struct mh_model *model, const struct mh_group *gr
         if (!set->placement.is_confined || set->placement.demand_cpus < DEMAND_CPUS)
             continue;
         double idle_cpus = 0;
-        MH_EACH_ID(node, &set->placement.home)
+        MH_EACH_ID(node, set->placement.home)
             idle_cpus += model->nodes[node].idle_cpus;
         if (idle_cpus < IDLE_CPUS && all_idle_cpus - idle_cpus >= IDLE_CPUS)
             return true;

@@ -34,7 +34,7 @@ static void learn_from_trace(const struct mh_model *model, struct mh_set *set)
 {
     struct mh_placement *placement = &set->placement;
     int widest_cpus = 0;
-    MH_EACH_ID(node, &placement->home)
+    MH_EACH_ID(node, placement->home)
         widest_cpus = MH_MAX(widest_cpus, model->nodes[node].cpu_count);
     size_t busy_count = 0;
     MH_EACH_THREAD(thread, set)
@@ -42,7 +42,7 @@ static void learn_from_trace(const struct mh_model *model, struct mh_set *set)
     /* As many threads of the usual appetite as one node can run, or as are its even share. */
     double thread_cpus = MH_MAX(placement->demand_cpus, MH_BUSY_CPUS) / (double)MH_MAX(busy_count, 1);
     double most_threads =
-        MH_MAX(widest_cpus / thread_cpus, (double)busy_count / mh_idset_count(&placement->home));
+        MH_MAX(widest_cpus / thread_cpus, (double)busy_count / mh_idset_count(placement->home));
 
     bool is_confirmed = mh_split_agreement(&placement->candidate, &set->touches) >= LEAST_AGREEMENT;
     bool is_unchanged = mh_split_agreement(&placement->split, &set->touches) >= LEAST_AGREEMENT;
@@ -141,9 +141,9 @@ static int choose_node(const struct mh_set *set, const struct team *team, const 
     int fitting = -1;
     int roomiest = -1;
     double left_cpus = 0;
-    MH_EACH_ID(node, &set->placement.home) {
+    MH_EACH_ID(node, set->placement.home) {
         left_cpus += MH_MAX(cpus[node], 0);
-        if (!mh_idset_has(&set->placement.targets, node) || bytes[node] < 0.9 * team->bytes)
+        if (!mh_idset_has(set->placement.targets, node) || bytes[node] < 0.9 * team->bytes)
             continue;
         if (cpus[node] + SLACK_CPUS >= team->demand_cpus &&
             (fitting < 0 || team->shares[node] > team->shares[fitting]))
@@ -182,11 +182,11 @@ static void steer_teams(const struct mh_model *model, struct mh_set *set, const 
     for (size_t i = 0; i < count; i++)
         team_cpus += teams[i].demand_cpus;
     double home_cpus = 0;
-    MH_EACH_ID(node, &placement->home)
+    MH_EACH_ID(node, placement->home)
         home_cpus += model->nodes[node].cpu_count;
     MH_AUTO(mh_freep) double *cpus = MH_NEW(double, node_count);
     MH_AUTO(mh_freep) double *bytes = MH_NEW(double, node_count);
-    MH_EACH_ID(node, &placement->home) {
+    MH_EACH_ID(node, placement->home) {
         double share_cpus = team_cpus * model->nodes[node].cpu_count / home_cpus;
         cpus[node] = MH_MAX(share_cpus, MH_MIN(share_cpus + spare_cpus[node], model->nodes[node].cpu_count));
         /* With more threads than CPUs none idles, so an odd one may as well stay beside its memory. */
@@ -237,7 +237,7 @@ void mh_divide_set(const struct mh_model *model, struct mh_group *group, struct 
                    const double *spare_cpus, struct mh_plan *plan)
 {
     struct mh_placement *placement = &set->placement;
-    if (placement->target_count < 2 || mh_idset_count(&placement->home) < 2) {
+    if (placement->target_count < 2 || mh_idset_count(placement->home) < 2) {
         mh_split_clear(&placement->split);
         mh_split_clear(&placement->candidate);
         return;

@@ -122,7 +122,7 @@ void mh_memory_read(struct mh_sampler *sampler, struct mh_group *group, bool rea
     mh_survey_close_pagemaps(group);
 }
 
-void mh_memory_sum_up(const struct mh_model *model, struct mh_group *group)
+void mh_memory_sum_up(struct mh_model *model, struct mh_group *group)
 {
     mh_window_forget_chunks(model, group);
     mh_sets_rebuild(model, group);

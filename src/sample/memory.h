@@ -7,4 +7,4 @@ bool mh_memory_survey(struct mh_sampler *sampler, struct mh_group *group, struct
 /* Brings the group's regions up to date. If `reads_pages`, it also reads those samples that are due. */
 void mh_memory_read(struct mh_sampler *sampler, struct mh_group *group, bool reads_pages);
 /* Makes the sets, and the figures of them and of the group. */
-void mh_memory_sum_up(const struct mh_model *model, struct mh_group *group);
+void mh_memory_sum_up(struct mh_model *model, struct mh_group *group);

@@ -101,7 +101,7 @@ static void take_window(const struct mh_sampler *sampler, struct mh_action *acti
             continue;
         uint64_t bytes = folio->pages * sampler->model.page_bytes;
         /* A page that is outside all of the targets is better off on any of them. */
-        const struct mh_idset *others = &action->set->placement.targets;
+        const struct mh_idset *others = action->set->placement.targets;
         if (room_bytes[targets[i]] < bytes && !mh_idset_has(others, folio->node))
             MH_EACH_ID(node, others)
                 targets[i] = room_bytes[node] >= bytes ? node : targets[i];

@@ -76,10 +76,11 @@ static int compare_ages(const void *a, const void *b)
                                                    : MH_ORDER(left->pid, right->pid);
 }
 
-static void describe(const struct mh_topology *topology, struct mh_set *set)
+static void describe(struct mh_model *model, struct mh_set *set)
 {
+    const struct mh_topology *topology = &model->topology;
     set->anchored_bytes = MH_NEW(uint64_t, (size_t)topology->count);
-    mh_idset_fill(&set->memory_nodes);
+    struct mh_idset barred = { 0 };
     MH_EACH(process, set->processes) {
         const struct mh_survey *survey = (*process)->survey;
         set->policy_bytes += survey->policy_bytes;
@@ -90,9 +91,10 @@ static void describe(const struct mh_topology *topology, struct mh_set *set)
             set->resident_bytes += survey->mapped_bytes[node];
             set->anchored_bytes[node] = MH_MAX(set->anchored_bytes[node], survey->anchored_bytes[node]);
             if (!survey->may_use[node])
-                mh_idset_remove(&set->memory_nodes, node);
+                mh_idset_add(&barred, node);
         }
     }
+    set->barred_nodes = mh_model_keep_mask(model, &barred);
 }
 
 /* A set takes over from the one that its oldest process was in. */
@@ -107,7 +109,7 @@ static void inherit(struct mh_set *set, struct mh_set *old_sets)
     }
 }
 
-void mh_sets_rebuild(const struct mh_model *model, struct mh_group *group)
+void mh_sets_rebuild(struct mh_model *model, struct mh_group *group)
 {
     size_t count = group->processes.count;
     MH_AUTO(mh_freep) size_t *parents = mh_partition_new(count);
@@ -140,7 +142,7 @@ void mh_sets_rebuild(const struct mh_model *model, struct mh_group *group)
     MH_EACH(set, sets) {
         MH_SORT(set->processes, compare_ages);
         inherit(set, group->sets.items);
-        describe(&model->topology, set);
+        describe(model, set);
         MH_EACH(process, set->processes)
             (*process)->set = (int)(set - sets.items);
     }

@@ -141,7 +141,6 @@ struct job *host_start(struct host *host, struct job wish)
                              .anchored_bytes = MH_NEW(uint64_t, model->topology.count),
                          });
     job->set = group->sets.items;
-    mh_idset_fill(&job->set->memory_nodes);
     MH_PUSH(job->set->processes, job->process);
     for (int i = 0; i < HOST_SPOTS; i++)
         MH_PUSH(job->set->spots, (struct mh_spot){
@@ -377,7 +376,7 @@ static void move(struct host *host, struct job *job, struct mh_action *action)
         struct mh_node_memory *memory = &host->model.nodes[target].memory;
         if (target == spot->node || (!spot->is_hot && !action->moves_all))
             continue;
-        assert_true(mh_idset_has(&job->set->memory_nodes, target) && host->model.nodes[target].cpu_count);
+        assert_true(!mh_idset_has(job->set->barred_nodes, target) && host->model.nodes[target].cpu_count);
         if (action->done_bytes >= job->group->settings.migrate_rate_bytes) {
             action->is_complete = false;
         } else if (mh_node_room(memory) < job->set->spot_bytes) {

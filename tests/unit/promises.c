@@ -31,7 +31,7 @@ static void check_move(const struct host *host, const struct job *job, const str
         if (target == spot->node || !spot->is_hot || is_seen[target])
             continue;
         is_seen[target] = has_pages = true;
-        promise(mh_idset_has(&job->set->memory_nodes, target), "a move leaves cpuset.mems");
+        promise(!mh_idset_has(job->set->barred_nodes, target), "a move leaves cpuset.mems");
         has_room = has_room || mh_node_room(&host->model.nodes[target].memory) ||
                    (action->is_exchange && pages_are_leaving(host, target));
     }

@@ -8,8 +8,8 @@ static struct job placed(int threads, uint64_t bytes, int start)
 
 static int home_of(const struct job *job)
 {
-    assert_int_equal(mh_idset_count(&job->set->placement.home), 1);
-    return mh_idset_next(&job->set->placement.home, 0);
+    assert_int_equal(mh_idset_count(job->set->placement.home), 1);
+    return mh_idset_next(job->set->placement.home, 0);
 }
 
 static void test_interleaved_jobs_part_and_then_rest(void **state)
@@ -144,8 +144,8 @@ static void test_affinity_widens_at_once_and_narrows_slowly(void **state)
     host_set_busy(job, 5);
     host_run(host, 1);
     assert_int_equal(job_cpu_count(job), 8);
-    assert_true(mh_idset_has(&job->set->placement.home, home) &&
-                mh_idset_has(&job->set->placement.home, home ^ 1));
+    assert_true(mh_idset_has(job->set->placement.home, home) &&
+                mh_idset_has(job->set->placement.home, home ^ 1));
     host_set_busy(job, 2);
     host_run(host, 2);
     assert_int_equal(job_cpu_count(job), 8);
@@ -160,9 +160,9 @@ static void test_job_bigger_than_a_node_gets_two(void **state)
     struct host *host = host_new(4, 4, 2 * MH_GIB);
     struct job *job = host_start(host, placed(2, 3 * MH_GIB, 0));
     host_run(host, 40);
-    int first = mh_idset_next(&job->set->placement.home, 0);
-    assert_int_equal(mh_idset_count(&job->set->placement.home), 2);
-    assert_true(mh_idset_has(&job->set->placement.home, first ^ 1));
+    int first = mh_idset_next(job->set->placement.home, 0);
+    assert_int_equal(mh_idset_count(job->set->placement.home), 2);
+    assert_true(mh_idset_has(job->set->placement.home, first ^ 1));
     assert_int_equal(job->group->nodes[first].hot_bytes + job->group->nodes[first ^ 1].hot_bytes, 3 * MH_GIB);
     host_free(host);
 }

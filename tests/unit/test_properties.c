@@ -103,12 +103,14 @@ static void change_cpuset(struct host *host, struct job *job)
 {
     struct mh_idset cpus = any_cpus(host);
     host_set_cpuset(host, job, one_in(host, 2) ? &cpus : NULL);
-    mh_idset_fill(&job->set->memory_nodes);
+    struct mh_idset barred = { 0 };
+    job->set->barred_nodes = NULL;
     if (host->model.topology.count < 2 || !one_in(host, 3))
         return;
     /* The kernel moves the pages off a node that leaves cpuset.mems. */
     int node = any_node(host);
-    mh_idset_remove(&job->set->memory_nodes, node);
+    mh_idset_add(&barred, node);
+    job->set->barred_nodes = mh_model_keep_mask(&host->model, &barred);
     MH_EACH(spot, job->set->spots)
         spot->node = spot->node == node ? (node + 1) % host->model.topology.count : spot->node;
 }
@@ -202,12 +204,12 @@ static void check_nobody_is_stranded(const struct host *host)
         uint64_t remote_bytes = 0;
         MH_EACH(spot, set->spots)
             remote_bytes +=
-                spot->is_hot && !mh_idset_has(&set->placement.targets, spot->node) ? set->spot_bytes : 0;
+                spot->is_hot && !mh_idset_has(set->placement.targets, spot->node) ? set->spot_bytes : 0;
         if (set->placement.role != MH_ROLE_STEER || group->settings.dry_run || group->is_paused ||
             remote_bytes <= hot_bytes / 2)
             continue;
         for (int node = 0; node < model->topology.count; node++)
-            if (mh_idset_has(&set->memory_nodes, node) &&
+            if (!mh_idset_has(set->barred_nodes, node) &&
                 mh_idset_covers(job->cgroup->cpus, &model->nodes[node].cpus) &&
                 model->nodes[node].idle_cpus >= MH_MAX(job->threads, 1) &&
                 mh_node_room(&model->nodes[node].memory) > hot_bytes)

@@ -125,6 +125,27 @@ static void test_groups_with_one_period_come_due_together(void **state)
     assert_int_equal(mh_group_due_usec(&group), 111 * MH_SEC);
 }
 
+/* A resting group's masks are not read again, so they have to outlast the sweep. */
+static void test_sweep_drops_only_the_masks_that_nothing_has(void **state)
+{
+    (void)state;
+    struct host *host = host_new(2, 4, 4 * MH_GIB);
+    struct job *job = start_and_settle(host, (struct job){ .threads = 1, .bytes = MH_GIB });
+    size_t used_count = host->model.mask_count;
+    for (int cpu = 100; cpu < 200; cpu++) {
+        struct mh_idset mask = { 0 };
+        mh_idset_add(&mask, cpu);
+        mh_model_keep_mask(&host->model, &mask);
+    }
+    mh_model_sweep_masks(&host->model);
+    assert_true(host->model.mask_count <= used_count);
+    int changes = job->affinity_changes;
+    host_run(host, 10);
+    assert_int_equal(job->affinity_changes, changes);
+    assert_int_equal(job_cpu_count(job), 4);
+    host_free(host);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -134,6 +155,7 @@ int main(void)
         cmocka_unit_test(test_stale_group_is_read_before_its_pages_are_touched),
         cmocka_unit_test(test_stale_groups_protection_still_gives_way_to_a_limit),
         cmocka_unit_test(test_groups_with_one_period_come_due_together),
+        cmocka_unit_test(test_sweep_drops_only_the_masks_that_nothing_has),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

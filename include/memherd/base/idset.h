@@ -1,4 +1,5 @@
-/* A set of CPU numbers or of node numbers. All zeroes is the empty set. */
+/* A set of CPU numbers or of node numbers. All zeroes is the empty set, and so is NULL to the functions that
+ * ask about one set. */
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
@@ -19,7 +20,7 @@ void mh_idset_fill(struct mh_idset *set);
 static inline bool mh_idset_has(const struct mh_idset *set, int id)
 {
     size_t bits = 8 * sizeof(unsigned long);
-    return id >= 0 && id < MH_MAX_CPUS && (set->words[(size_t)id / bits] >> ((size_t)id % bits) & 1);
+    return set && id >= 0 && id < MH_MAX_CPUS && (set->words[(size_t)id / bits] >> ((size_t)id % bits) & 1);
 }
 
 void mh_idset_and(struct mh_idset *set, const struct mh_idset *other);

@@ -79,7 +79,7 @@ struct mh_model {
 
 /* A copy that lasts until the masks are swept or forgotten. Equal sets give the same pointer. */
 const struct mh_idset *mh_model_keep_mask(struct mh_model *model, const struct mh_idset *mask);
-/* Once there are many, drops those that no cgroup or thread has. */
+/* Once there are many, drops those that no cgroup, set or thread has. */
 void mh_model_sweep_masks(struct mh_model *model);
 void mh_model_forget_masks(struct mh_model *model);
 

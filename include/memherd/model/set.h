@@ -23,15 +23,16 @@ struct mh_backoff {
     unsigned failures;
 };
 
-/* What the policy has decided about a set, and remembers from cycle to cycle. */
+/* What the policy has decided about a set, and remembers from cycle to cycle. The masks belong to the model.
+ */
 struct mh_placement {
     enum mh_role role;
-    struct mh_idset home;    /* the nodes that its threads run on; empty until it has one */
-    struct mh_idset targets; /* the nodes that its hot memory belongs on */
+    const struct mh_idset *home;    /* the nodes that its threads run on; NULL until it has one */
+    const struct mh_idset *targets; /* the nodes that its hot memory belongs on */
     int target_count;
     const char *reason;
-    uint64_t calm_until_usec; /* until then the home changes only if it must */
-    struct mh_idset verdict;  /* another home that it has been given on the last `verdict_cycles` */
+    uint64_t calm_until_usec;       /* until then the home changes only if it must */
+    const struct mh_idset *verdict; /* another home that it has been given on the last `verdict_cycles` */
     unsigned verdict_cycles;
 
     double demand_cpus;
@@ -58,7 +59,7 @@ struct mh_placement {
 
 struct mh_set {
     MH_ARRAY(struct mh_process *) processes; /* the oldest first */
-    struct mh_idset memory_nodes;            /* those that every process may take memory from */
+    const struct mh_idset *barred_nodes;     /* those that some process may take no memory from */
     uint64_t resident_bytes;
     uint64_t policy_bytes;    /* under a memory policy that someone set */
     uint64_t *anchored_bytes; /* by node: hugetlb, pinned for a device, or bound by a policy */

@@ -161,7 +161,6 @@ static void add_set(struct generator *generator, struct mh_group *group, struct 
                              .anchored_bytes = MH_NEW(uint64_t, (size_t)generator->shape->nodes),
                          });
     struct mh_set *set = MH_LAST(group->sets);
-    mh_idset_fill(&set->memory_nodes);
     MH_PUSH(set->processes, process);
     add_threads(generator, set, portion);
     add_spots(generator, set, mh_group_knows_pages(group));

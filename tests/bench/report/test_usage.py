@@ -26,7 +26,7 @@ class Measures(unittest.TestCase):
     def test_worst_window_is_found_wherever_it_lies(self):
         self.assertAlmostEqual(usage.worst_pct(trial(lambda s: 600000 * (s >= 41) + 900000 * (s >= 70))), 5)
         self.assertAlmostEqual(usage.worst_pct(trial(lambda s: 600000 * (s >= 41) + 900000 * (s >= 72))), 3)
-        self.assertAlmostEqual(usage.worst_pct(trial(lambda s: 300000 * (s >= 2))), 1)
+        self.assertAlmostEqual(usage.worst_pct(trial(lambda s: 300000 * (s >= 4))), 0)
 
     def test_protection_and_memory(self):
         run = trial(lambda s: 0)

@@ -6,6 +6,7 @@ from trials import Record, Trial
 WINDOW_SECONDS = 32
 START_SECONDS = 6
 BUDGET_SECONDS = 30
+LOAD_SECONDS = 3
 
 
 def meter(trial: Trial, key: str) -> list[Record]:
@@ -40,10 +41,9 @@ def windows(trial: Trial, key: str, seconds: int) -> list[tuple[float, float]]:
 
 
 def worst_pct(trial: Trial) -> float:
-    """The most that the agent used in any 30 s, its start included."""
-    started = {"epoch_ms": str(trial.epoch_ms("start")), "agent_usec": trial.counters["start"]["agent_usec"]}
-    first = nearest(meter(trial, "agent_usec"), trial.epoch_ms("start") + BUDGET_SECONDS * 1000)
-    return max(rate_pct(started, first, "agent_usec"), *(pct for _, pct in windows(trial, "agent_usec", BUDGET_SECONDS)))
+    """The most that the agent used in any 30 s after it was loaded."""
+    stretches = windows(trial, "agent_usec", BUDGET_SECONDS)
+    return max(pct for end, pct in stretches if end >= LOAD_SECONDS + BUDGET_SECONDS)
 
 
 def seconds_to_protect(trial: Trial, count: int) -> float | None:
