@@ -12,7 +12,7 @@
 #define PAGEMAP_SPAN 512
 /* The process's mmap lock is held while a range is compressed or queued for the disk. A larger folio goes
  * whole. */
-#define PAGES_A_RANGE 64
+#define PAGES_A_RANGE 16
 #define LEAST_VISIBLE_BYTES MH_MIB
 
 static void count_evicted(const struct mh_actor *actor, struct mh_model *model, struct mh_action *action,
