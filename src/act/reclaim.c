@@ -10,9 +10,6 @@
 #include <errno.h>
 
 #define PAGEMAP_SPAN 512
-/* The process's mmap lock is held while a range is compressed or queued for the disk. A larger folio goes
- * whole. */
-#define PAGES_A_RANGE 16
 #define LEAST_VISIBLE_BYTES MH_MIB
 
 static void count_evicted(const struct mh_actor *actor, struct mh_model *model, struct mh_action *action,
@@ -42,21 +39,17 @@ static void count_evicted(const struct mh_actor *actor, struct mh_model *model, 
 static void advise_batch(const struct mh_actor *actor, struct mh_model *model, struct mh_action *action,
                          const struct mh_parcel_item *items, size_t count)
 {
-    MH_AUTO(mh_freep) struct iovec *ranges = MH_NEW(struct iovec, count);
-    size_t range_count = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (!i || items[i].page != items[i - 1].page + items[i - 1].pages ||
-            ranges[range_count - 1].iov_len >= PAGES_A_RANGE * model->page_bytes)
-            ranges[range_count++].iov_base = mh_address(items[i].page * model->page_bytes);
-        ranges[range_count - 1].iov_len += items[i].pages * model->page_bytes;
-    }
+    MH_AUTO(mh_freep) struct iovec *pieces = MH_NEW(struct iovec, count);
+    for (size_t i = 0; i < count; i++)
+        pieces[i] = (struct iovec){ .iov_base = mh_address(items[i].page * model->page_bytes),
+                                    .iov_len = items[i].pages * model->page_bytes };
 
     bool evicts = action->kind == MH_ACTION_EVICT;
     if (!mh_actor_may_touch(actor, model, items->process))
         return;
     MH_AUTO(mh_close_fd)
     int pidfd = mh_task_open_pidfd(actor->root, items->process->pid, items->process->start_ticks);
-    int r = pidfd < 0 ? pidfd : (evicts ? mh_pages_evict : mh_pages_cool)(pidfd, ranges, range_count);
+    int r = pidfd < 0 ? pidfd : (evicts ? mh_pages_evict : mh_pages_cool)(pidfd, pieces, count);
     if (r == 0 && evicts)
         count_evicted(actor, model, action, items, count);
     else if (r < 0 && r != -ESRCH && r != -EINTR)

@@ -1,4 +1,5 @@
 #include "memherd/kernel/pages.h"
+#include "memherd/base/clock.h"
 #include "memherd/kernel/trouble.h"
 
 #include <errno.h>
@@ -8,9 +9,15 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define RANGES_A_CALL 1024
-/* Some kernels hold the process's mmap lock for a whole call, and the others for each range. */
-#define BYTES_A_CALL (2 * MH_MIB)
+/* A call holds the process's mmap lock while it compresses pages or queues them for the disk, so its size
+ * follows how long the last one took. */
+#define LEAST_CALL_BYTES (16 * MH_KIB)
+#define MOST_CALL_BYTES (256 * MH_KIB)
+#define MOST_CALL_RANGES 64
+#define CALL_USEC 500
+/* A reader that comes straight back takes the lock from a waiting writer, for up to 4 ms. */
+#define USEC_BETWEEN_PAUSES 1000
+#define PAUSE_USEC 100
 
 int mh_pages_locate(pid_t pid, size_t count, void **addresses, int *statuses)
 {
@@ -37,33 +44,74 @@ int mh_pages_move(pid_t pid, size_t count, void **addresses, int node_id, bool s
     return error;
 }
 
-static int advise(int pidfd, const struct iovec *ranges, size_t count, int advice)
+static int advise_ranges(int pidfd, const struct iovec *ranges, size_t count, int advice)
 {
     while (count) {
-        size_t batch = 0;
-        for (uint64_t bytes = 0; batch < MH_MIN(count, RANGES_A_CALL) && bytes < BYTES_A_CALL; batch++)
-            bytes += ranges[batch].iov_len;
-        long done_bytes = syscall(SYS_process_madvise, pidfd, ranges, batch, advice, 0);
+        long done_bytes = syscall(SYS_process_madvise, pidfd, ranges, count, advice, 0);
         /* These two say that the range has been unmapped or locked. */
         if (done_bytes < 0 && errno != ENOMEM && errno != EINVAL)
             return -errno;
         /* The call stops at the first range that fails; go on after that one. */
         size_t done = 0;
-        for (; done < batch && done_bytes >= (long)ranges[done].iov_len; done++)
+        for (; done < count && done_bytes >= (long)ranges[done].iov_len; done++)
             done_bytes -= (long)ranges[done].iov_len;
-        done = MH_MIN(done + 1, batch);
+        done = MH_MIN(done + 1, count);
         ranges += done;
         count -= done;
     }
     return 0;
 }
 
-int mh_pages_evict(int pidfd, const struct iovec *ranges, size_t count)
+/* Joins the first pieces into ranges of about that size in all. Returns how many pieces it took. */
+static size_t join(const struct iovec *pieces, size_t count, uint64_t most_bytes, struct iovec *ranges,
+                   size_t *range_count)
 {
-    return advise(pidfd, ranges, count, MADV_PAGEOUT);
+    size_t taken = 0;
+    *range_count = 0;
+    for (uint64_t bytes = 0; taken < count && bytes < most_bytes && *range_count < MOST_CALL_RANGES;
+         taken++) {
+        const struct iovec *piece = &pieces[taken];
+        if (taken && (uintptr_t)piece[-1].iov_base + piece[-1].iov_len == (uintptr_t)piece->iov_base)
+            ranges[*range_count - 1].iov_len += piece->iov_len;
+        else
+            ranges[(*range_count)++] = *piece;
+        bytes += piece->iov_len;
+    }
+    return taken;
 }
 
-int mh_pages_cool(int pidfd, const struct iovec *ranges, size_t count)
+static int advise(int pidfd, const struct iovec *pieces, size_t count, int advice)
 {
-    return advise(pidfd, ranges, count, MADV_COLD);
+    uint64_t call_bytes = LEAST_CALL_BYTES;
+    uint64_t unpaused_usec = 0;
+    for (size_t done = 0; done < count;) {
+        if (unpaused_usec >= USEC_BETWEEN_PAUSES) {
+            usleep(PAUSE_USEC);
+            unpaused_usec = 0;
+        }
+        struct iovec ranges[MOST_CALL_RANGES];
+        size_t range_count;
+        done += join(pieces + done, count - done, call_bytes, ranges, &range_count);
+        uint64_t started_usec = mh_now_usec();
+        int r = advise_ranges(pidfd, ranges, range_count, advice);
+        if (r < 0)
+            return r;
+        uint64_t took_usec = mh_now_usec() - started_usec;
+        unpaused_usec += took_usec;
+        if (took_usec > CALL_USEC)
+            call_bytes = MH_MAX(call_bytes / 2, LEAST_CALL_BYTES);
+        else if (took_usec < CALL_USEC / 2)
+            call_bytes = MH_MIN(call_bytes * 2, MOST_CALL_BYTES);
+    }
+    return 0;
+}
+
+int mh_pages_evict(int pidfd, const struct iovec *pieces, size_t count)
+{
+    return advise(pidfd, pieces, count, MADV_PAGEOUT);
+}
+
+int mh_pages_cool(int pidfd, const struct iovec *pieces, size_t count)
+{
+    return advise(pidfd, pieces, count, MADV_COLD);
 }

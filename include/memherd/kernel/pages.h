@@ -12,11 +12,12 @@ int mh_pages_locate(pid_t pid, size_t count, void **addresses, int *statuses);
  * too move only with `shared`. */
 int mh_pages_move(pid_t pid, size_t count, void **addresses, int node_id, bool shared, int *statuses);
 
-/* Evicts the pages that are not locked and that no other process maps. */
-int mh_pages_evict(int pidfd, const struct iovec *ranges, size_t count);
+/* Evicts the pages that are not locked and that no other process maps. A piece, such as a huge page, is never
+ * split between calls. */
+int mh_pages_evict(int pidfd, const struct iovec *pieces, size_t count);
 /* Puts such pages on the inactive list and clears their accessed bits. Reclaim spares those that are used
  * again. */
-int mh_pages_cool(int pidfd, const struct iovec *ranges, size_t count);
+int mh_pages_cool(int pidfd, const struct iovec *pieces, size_t count);
 
 static inline void *mh_address(uint64_t address)
 {

@@ -7,6 +7,7 @@ method numad seconds=24 needs=numad
 method senpai seconds=24 needs=oomd
 method damon-active seconds=24
 method damon-tuned seconds=24
+method memherd-place
 method memherd
 method memherd-lru_gen
 
@@ -40,5 +41,11 @@ method_memherd() {
 
 method_memherd-lru_gen() {
     MEMHERD_SETTINGS+=('cold_source = lru_gen')
+    method_memherd
+}
+
+# As much as kernel balancing and numad do.
+method_memherd-place() {
+    MEMHERD_SETTINGS=('place = on')
     method_memherd
 }

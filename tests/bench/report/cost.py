@@ -14,6 +14,7 @@ METHODS = {
     "senpai": "Senpai",
     "damon-active": "DAMON, active",
     "damon-tuned": "DAMON, tuned",
+    "memherd-place": "memherd, placing only",
     "memherd": "memherd, idle",
     "memherd-lru_gen": "memherd, lru_gen",
 }
