@@ -39,12 +39,6 @@ void mh_idset_add(struct mh_idset *set, int id)
         set->words[id / WORD_BITS] |= 1UL << (id % WORD_BITS);
 }
 
-void mh_idset_remove(struct mh_idset *set, int id)
-{
-    if (in_range(id))
-        set->words[id / WORD_BITS] &= ~(1UL << (id % WORD_BITS));
-}
-
 void mh_idset_fill(struct mh_idset *set)
 {
     memset(set, 0xff, sizeof(*set));

@@ -24,7 +24,7 @@ int mh_memcg_read_processes(int fd, struct mh_pids *pids)
     return 0;
 }
 
-void mh_memcg_parse_counters(const char *memory_stat, struct mh_memory_counters *counters)
+static void parse_counters(const char *memory_stat, struct mh_memory_counters *counters)
 {
     uint64_t file_refault_pages = mh_key_or_zero(memory_stat, "workingset_refault") +
                                   mh_key_or_zero(memory_stat, "workingset_refault_file");
@@ -53,7 +53,7 @@ int mh_memcg_read_counters(int fd, struct mh_memory_counters *counters)
     int r = mh_read_text(fd, "memory.stat", &text);
     if (!text)
         return r;
-    mh_memcg_parse_counters(text, counters);
+    parse_counters(text, counters);
     mh_read_u64(fd, "memory.current", &counters->charged_bytes);
     mh_read_u64(fd, "memory.swap.current", &counters->swapped_bytes);
     return 0;

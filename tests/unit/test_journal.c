@@ -130,8 +130,10 @@ static struct mh_idset random_mask(uint64_t *seed)
         mh_idset_add(&mask, (int)draw_below(seed, MH_MAX_CPUS));
     if (!draw_below(seed, 4))
         mh_idset_fill(&mask);
+    struct mh_idset last = { 0 };
+    mh_idset_add(&last, MH_MAX_CPUS - 1);
     if (!draw_below(seed, 4) && mh_idset_count(&mask) > 1)
-        mh_idset_remove(&mask, MH_MAX_CPUS - 1);
+        mh_idset_subtract(&mask, &last);
     return mask;
 }
 

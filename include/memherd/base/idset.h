@@ -14,7 +14,6 @@ struct mh_idset {
 
 /* Ids outside 0..MH_MAX_CPUS-1 are in no set, and adding one does nothing. */
 void mh_idset_add(struct mh_idset *set, int id);
-void mh_idset_remove(struct mh_idset *set, int id);
 void mh_idset_fill(struct mh_idset *set);
 
 static inline bool mh_idset_has(const struct mh_idset *set, int id)

@@ -8,7 +8,6 @@
 /* Appends the processes of this cgroup alone. A threaded cgroup has none: its domain lists them. */
 int mh_memcg_read_processes(int fd, struct mh_pids *pids);
 
-void mh_memcg_parse_counters(const char *memory_stat, struct mh_memory_counters *counters);
 /* -ENOENT where the memory controller is off. */
 int mh_memcg_read_counters(int fd, struct mh_memory_counters *counters);
 
