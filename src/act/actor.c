@@ -46,6 +46,7 @@ static int save(struct mh_actor *actor)
     struct mh_journal *journal = &actor->journal;
     if (!journal->is_unsaved)
         return 0;
+    mh_journal_sweep_masks(journal);
     int r;
     if (mh_journal_is_empty(journal)) {
         r = unlinkat(actor->dir_fd, MH_JOURNAL_FILE, 0) < 0 && errno != ENOENT ? -errno : 0;

@@ -18,8 +18,7 @@ static int enlist(struct mh_journal *journal, const struct mh_affinity_record *c
     for (; index > 0; index--) {
         const struct mh_affinity_record *record = &journal->affinities.items[index - 1];
         if (record->cgroup_id == change->cgroup_id && record->group_id == change->group_id &&
-            mh_idset_equal(&record->new_mask, &change->new_mask) &&
-            mh_idset_equal(&record->old_mask, &change->old_mask))
+            record->new_mask == change->new_mask && record->old_mask == change->old_mask)
             break;
     }
     if (!index) {
@@ -78,14 +77,14 @@ static const struct mh_affinity_record *find_origin(struct claim *claim, const s
         const struct mh_affinity_record *record = &records[listing->record];
         if (!mh_is_listed_mask(thread->mask, record, cpuset))
             *misfit = listing;
-        else if (!origin || mh_idset_equal(thread->mask, &record->new_mask))
+        else if (!origin || mh_idset_equal(thread->mask, record->new_mask))
             origin = record;
     }
     *is_listed = origin;
     MH_EACH(index, claim->own_records) {
         const struct mh_affinity_record *record = &records[*index];
         if (!origin && thread->owner == MH_MASK_PIN && thread->start_ticks >= record->since_ticks &&
-            mh_idset_equal(thread->mask, &record->new_mask) &&
+            mh_idset_equal(thread->mask, record->new_mask) &&
             mh_is_heir(claim->actor->root, &claim->recorded, process->pid, record->since_ticks))
             origin = record;
     }
@@ -243,17 +242,18 @@ void mh_affinity_record(struct mh_actor *actor, const struct mh_model *model, co
     struct mh_journal *journal = &actor->journal;
     MH_EACH(each, action->threads) {
         const struct mh_cgroup *cgroup = &model->cgroups.items[each->process->cgroup];
+        struct mh_idset old_mask = *each->thread->mask;
+        if (each->thread->owner == MH_MASK_OURS)
+            old_mask = *journal->affinities.items[each->thread->record].old_mask;
+        else if (mh_idset_covers(&old_mask, cgroup->cpus))
+            mh_idset_fill(&old_mask);
         struct mh_affinity_record change = {
             .cgroup_id = cgroup->id,
             .group_id = action->group->id,
-            .old_mask = *each->thread->mask,
-            .new_mask = action->cpus,
+            .old_mask = mh_idpool_keep(&journal->masks, &old_mask),
+            .new_mask = mh_idpool_keep(&journal->masks, action->cpus),
             .since_ticks = mh_boot_ticks(),
         };
-        if (each->thread->owner == MH_MASK_OURS)
-            change.old_mask = journal->affinities.items[each->thread->record].old_mask;
-        else if (mh_idset_covers(&change.old_mask, cgroup->cpus))
-            mh_idset_fill(&change.old_mask);
         enlist(journal, &change, each->thread);
     }
     journal->is_unsaved = true;
@@ -266,7 +266,7 @@ static void mark_released(struct mh_affinity_record *record, pid_t tid)
         thread->is_released |= thread->tid == tid;
 }
 
-void mh_affinity_apply(struct mh_actor *actor, struct mh_model *model, struct mh_action *action)
+void mh_affinity_apply(struct mh_actor *actor, const struct mh_model *model, struct mh_action *action)
 {
     const struct mh_process *checked = NULL;
     bool may_touch = false;
@@ -282,15 +282,14 @@ void mh_affinity_apply(struct mh_actor *actor, struct mh_model *model, struct mh
         if (!may_touch || !mh_task_is_same(actor->root, thread->tid, thread->start_ticks) ||
             mh_task_get_affinity(thread->tid, &mask) < 0 || !mh_idset_equal(&mask, thread->mask))
             continue;
-        int r = mh_task_set_affinity(thread->tid, record ? &record->old_mask : &action->cpus);
+        int r = mh_task_set_affinity(thread->tid, record ? record->old_mask : action->cpus);
         if (r < 0) {
             action->error = r == -ESRCH ? action->error : r;
             continue;
         }
         /* The next claim may come before the thread is read again. */
         action->done_threads++;
-        thread->mask = record ? model->cgroups.items[each->process->cgroup].cpus
-                              : mh_model_keep_mask(model, &action->cpus);
+        thread->mask = record ? model->cgroups.items[each->process->cgroup].cpus : action->cpus;
         thread->owner = record ? MH_MASK_FREE : MH_MASK_OURS;
         if (record)
             mark_released(record, thread->tid);

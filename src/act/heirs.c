@@ -14,9 +14,9 @@
 static bool is_recorded_mask(const struct mh_idset *mask, const struct mh_affinity_record *record,
                              const struct mh_idset *cpuset)
 {
-    struct mh_idset cut = record->new_mask;
+    struct mh_idset cut = *record->new_mask;
     mh_idset_and(&cut, cpuset);
-    return mh_idset_equal(mask, &record->new_mask) || mh_idset_equal(mask, &cut) ||
+    return mh_idset_equal(mask, record->new_mask) || mh_idset_equal(mask, &cut) ||
            (mh_idset_is_empty(&cut) && mh_idset_equal(mask, cpuset));
 }
 
@@ -24,7 +24,7 @@ bool mh_is_listed_mask(const struct mh_idset *mask, const struct mh_affinity_rec
                        const struct mh_idset *cpuset)
 {
     return is_recorded_mask(mask, record, cpuset) ||
-           (mh_idset_covers(mask, cpuset) && mh_idset_count(&record->old_mask) == MH_MAX_CPUS);
+           (mh_idset_covers(mask, cpuset) && mh_idset_count(record->old_mask) == MH_MAX_CPUS);
 }
 
 static int undo_thread(const struct mh_actor *actor, const struct mh_affinity_record *record,
@@ -41,7 +41,7 @@ static int undo_thread(const struct mh_actor *actor, const struct mh_affinity_re
         r = mh_task_read_stat(actor->root, tid, &stat);
     if (r < 0 || stat.start_ticks != thread.start_ticks)
         return r == -ESRCH ? 0 : r;
-    r = mh_task_set_affinity(tid, &record->old_mask);
+    r = mh_task_set_affinity(tid, record->old_mask);
     /* EINVAL: its cpuset has none of the old CPUs now, and the kernel has already given it others. */
     if (r < 0)
         return r == -ESRCH || r == -EINVAL ? 0 : r;

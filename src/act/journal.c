@@ -23,8 +23,8 @@ static void put_affinity(FILE *out, const struct mh_affinity_record *record)
     MH_AUTO(mh_json_freep) struct json_object *object = mh_json_new();
     mh_json_set_u64(object, "cgroup_id", record->cgroup_id);
     mh_json_set_u64(object, "group_id", record->group_id);
-    set_mask(object, "old", &record->old_mask);
-    set_mask(object, "new", &record->new_mask);
+    set_mask(object, "old", record->old_mask);
+    set_mask(object, "new", record->new_mask);
     mh_json_set_u64(object, "since_ticks", record->since_ticks);
     mh_json_put_start(out, object);
     fputs("\"threads\":[", out);
@@ -85,17 +85,19 @@ char *mh_journal_format(const struct mh_journal *journal, const char *boot_id)
     return mh_buffer_finish(&buffer);
 }
 
-static bool get_mask(struct json_object *object, const char *key, struct mh_idset *mask)
+static const struct mh_idset *get_mask(struct json_object *object, const char *key, struct mh_idpool *pool)
 {
     const char *list = mh_json_get_text(object, key);
+    struct mh_idset mask = { 0 };
     if (list && !strcmp(list, WHOLE_CPUSET))
-        mh_idset_fill(mask);
-    else if (!list || mh_idset_parse(list, mask) < 0)
-        return false;
-    return !mh_idset_is_empty(mask);
+        mh_idset_fill(&mask);
+    else if (!list || mh_idset_parse(list, &mask) < 0)
+        return NULL;
+    return mh_idset_is_empty(&mask) ? NULL : mh_idpool_keep(pool, &mask);
 }
 
-static bool parse_affinity(struct json_object *object, struct mh_affinity_record *record)
+static bool parse_affinity(struct json_object *object, struct mh_affinity_record *record,
+                           struct mh_idpool *pool)
 {
     struct json_object *threads = mh_json_get_array(object, "threads");
     for (size_t i = 0; i < mh_json_length(threads); i++) {
@@ -106,9 +108,11 @@ static bool parse_affinity(struct json_object *object, struct mh_affinity_record
             return false;
         MH_PUSH(record->threads, (struct mh_task_id){ .tid = (pid_t)tid, .start_ticks = start_ticks });
     }
-    return threads && mh_json_get_u64(object, "cgroup_id", &record->cgroup_id) &&
+    record->old_mask = get_mask(object, "old", pool);
+    record->new_mask = get_mask(object, "new", pool);
+    return threads && record->old_mask && record->new_mask &&
+           mh_json_get_u64(object, "cgroup_id", &record->cgroup_id) &&
            mh_json_get_u64(object, "group_id", &record->group_id) &&
-           get_mask(object, "old", &record->old_mask) && get_mask(object, "new", &record->new_mask) &&
            mh_json_get_u64(object, "since_ticks", &record->since_ticks);
 }
 
@@ -143,7 +147,7 @@ static bool parse_records(struct json_object *json, struct mh_journal *journal)
     bool is_whole = affinities && protections;
     for (size_t i = 0; is_whole && i < mh_json_length(affinities); i++) {
         MH_PUSH(journal->affinities, (struct mh_affinity_record){ 0 });
-        is_whole = parse_affinity(mh_json_at(affinities, i), MH_LAST(journal->affinities));
+        is_whole = parse_affinity(mh_json_at(affinities, i), MH_LAST(journal->affinities), &journal->masks);
     }
     for (size_t i = 0; is_whole && i < mh_json_length(protections); i++) {
         MH_PUSH(journal->protections, (struct mh_protection_record){ 0 });
@@ -179,6 +183,20 @@ int mh_journal_parse(const char *text, const char *boot_id, struct mh_journal *j
     return -EBADMSG;
 }
 
+static void keep_used_masks(void *owner)
+{
+    struct mh_journal *journal = owner;
+    MH_EACH(record, journal->affinities) {
+        record->old_mask = mh_idpool_keep(&journal->masks, record->old_mask);
+        record->new_mask = mh_idpool_keep(&journal->masks, record->new_mask);
+    }
+}
+
+void mh_journal_sweep_masks(struct mh_journal *journal)
+{
+    mh_idpool_sweep(&journal->masks, keep_used_masks, journal);
+}
+
 bool mh_journal_is_empty(const struct mh_journal *journal)
 {
     return !journal->affinities.count && !journal->protections.count && !journal->has_balancing;
@@ -189,6 +207,7 @@ void mh_journal_clear(struct mh_journal *journal)
     MH_EACH(record, journal->affinities)
         MH_CLEAR(record->threads);
     MH_CLEAR(journal->affinities);
+    mh_idpool_clear(&journal->masks);
     MH_EACH(record, journal->protections)
         mh_freep(&record->unit.name);
     MH_CLEAR(journal->protections);

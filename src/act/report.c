@@ -47,9 +47,9 @@ static char *describe_threads(const struct mh_model *model, const struct mh_acti
     if (action->kind == MH_ACTION_RELEASE)
         return mh_format("pid=%d threads=%zu", pid, count);
     struct mh_idset nodes;
-    mh_topology_nodes_of(&model->topology, &action->cpus, &nodes);
+    mh_topology_nodes_of(&model->topology, action->cpus, &nodes);
     MH_AUTO(mh_freep) char *node_list = mh_topology_format(&model->topology, &nodes);
-    MH_AUTO(mh_freep) char *cpu_list = mh_idset_format(&action->cpus);
+    MH_AUTO(mh_freep) char *cpu_list = mh_idset_format(action->cpus);
     return mh_format("pid=%d threads=%zu nodes=%s cpus=%s", pid, count, node_list, cpu_list);
 }
 
@@ -118,7 +118,7 @@ bool mh_actor_report(struct mh_actor *actor, const struct mh_model *model, const
     const struct mh_cgroup *cgroup =
         &model->cgroups.items[names_cgroup ? action->cgroup : action->group->cgroup];
     uint64_t key = mh_hash(mh_hash(cgroup->id) ^ action->kind) ^ (uint64_t)mh_action_pid(action);
-    key = mh_hash(key) ^ (uint64_t)mh_idset_next(&action->cpus, 0) ^
+    key = mh_hash(key) ^ (uint64_t)mh_idset_next(action->cpus, 0) ^
           (action->kind == MH_ACTION_PROTECT && !action->error ? action->bytes : 0);
     if ((action->dry_run || action->error) && !mh_report_is_news(actor, key))
         return false;

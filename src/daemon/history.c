@@ -63,7 +63,7 @@ static uint64_t work_of(const struct mh_action *action)
     if (action->kind == MH_ACTION_MOVE)
         MH_EACH_ID(node, action->set->placement.targets)
             work = mh_hash(work) ^ (uint64_t)node;
-    work = mh_hash(work) ^ (uint64_t)mh_idset_next(&action->cpus, 0);
+    work = mh_hash(work) ^ (uint64_t)mh_idset_next(action->cpus, 0);
     work = mh_hash(mh_hash(work) ^ action->protection) ^ (uint64_t)action->error;
     return mh_hash(work) ^ action->dry_run;
 }

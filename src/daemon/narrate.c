@@ -73,7 +73,7 @@ static void tell_affinity(const struct sentence *sentence)
     fprintf(sentence->out, "%zu thread%s of pid %d to ", count, count == 1 ? "" : "s", mh_action_pid(action));
     if (confines) {
         struct mh_idset nodes;
-        mh_topology_nodes_of(&sentence->model->topology, &action->cpus, &nodes);
+        mh_topology_nodes_of(&sentence->model->topology, action->cpus, &nodes);
         put_nodes(sentence, &nodes);
     } else {
         fputs(action->set ? "all CPUs" : "all CPUs: it is no longer placed", sentence->out);

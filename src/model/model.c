@@ -1,40 +1,18 @@
 #include "memherd/model/model.h"
 
-#include <search.h>
-#include <stdlib.h>
-#include <string.h>
-
-#define FEW_MASKS 64
-
-static int compare_masks(const void *a, const void *b)
-{
-    return memcmp(a, b, sizeof(struct mh_idset));
-}
-
 const struct mh_idset *mh_model_keep_mask(struct mh_model *model, const struct mh_idset *mask)
 {
-    struct mh_idset **kept = tfind(mask, &model->masks, compare_masks);
-    if (kept)
-        return *kept;
-    struct mh_idset *copy = MH_NEW(struct mh_idset, 1);
-    *copy = *mask;
-    if (!tsearch(copy, &model->masks, compare_masks))
-        abort();
-    model->mask_count++;
-    return copy;
+    return mh_idpool_keep(&model->masks, mask);
 }
 
 static void keep_again(struct mh_model *model, const struct mh_idset **mask)
 {
-    *mask = *mask ? mh_model_keep_mask(model, *mask) : NULL;
+    *mask = mh_model_keep_mask(model, *mask);
 }
 
-void mh_model_sweep_masks(struct mh_model *model)
+static void keep_used_masks(void *owner)
 {
-    if (model->mask_count < 2 * model->swept_mask_count + FEW_MASKS)
-        return;
-    void *old_masks = MH_TAKE(model->masks);
-    model->mask_count = 0;
+    struct mh_model *model = owner;
     MH_EACH(cgroup, model->cgroups) {
         keep_again(model, &cgroup->cpus);
         keep_again(model, &cgroup->memory_node_ids);
@@ -52,15 +30,16 @@ void mh_model_sweep_masks(struct mh_model *model)
             keep_again(model, &set->placement.verdict);
         }
     }
-    tdestroy(old_masks, free);
-    model->swept_mask_count = model->mask_count;
+}
+
+void mh_model_sweep_masks(struct mh_model *model)
+{
+    mh_idpool_sweep(&model->masks, keep_used_masks, model);
 }
 
 void mh_model_forget_masks(struct mh_model *model)
 {
-    tdestroy(model->masks, free);
-    model->masks = NULL;
-    model->mask_count = model->swept_mask_count = 0;
+    mh_idpool_clear(&model->masks);
 }
 
 uint64_t mh_model_spare_bytes(const struct mh_model *model, int cgroup)

@@ -41,7 +41,7 @@ static void release_process(struct mh_action *release, const struct mh_process *
 }
 
 /* The threads of one team's node, or with `node` -1 those that range over the whole home. */
-static void confine(const struct mh_model *model, struct mh_group *group, struct mh_set *set, int node,
+static void confine(struct mh_model *model, struct mh_group *group, struct mh_set *set, int node,
                     struct mh_plan *plan)
 {
     const struct mh_placement *placement = &set->placement;
@@ -49,26 +49,29 @@ static void confine(const struct mh_model *model, struct mh_group *group, struct
     mh_idset_add(&nodes, node);
     struct mh_idset usable;
     mh_set_usable_cpus(model, set, &usable);
+    struct mh_idset cpus = { 0 };
+    mh_topology_cpus_of(&model->topology, &nodes, &cpus);
+    mh_idset_and(&cpus, &usable);
     struct mh_action action = { .kind = MH_ACTION_CONFINE, .group = group, .set = set };
-    mh_topology_cpus_of(&model->topology, &nodes, &action.cpus);
-    mh_idset_and(&action.cpus, &usable);
-    if (mh_idset_equal(&action.cpus, &usable) || mh_idset_is_empty(&action.cpus))
+    if (mh_idset_equal(&cpus, &usable) || mh_idset_is_empty(&cpus))
         action.kind = MH_ACTION_RELEASE;
 
     MH_EACH_THREAD(thread, set) {
         if (thread->owner == MH_MASK_PIN || mh_split_node_of_thread(&placement->split, thread->tid) != node)
             continue;
         if (action.kind == MH_ACTION_RELEASE ? thread->owner == MH_MASK_OURS
-                                             : !mh_idset_equal(thread->mask, &action.cpus))
+                                             : !mh_idset_equal(thread->mask, &cpus))
             add_thread(&action, *process_slot, thread);
     }
-    if (action.threads.count)
-        mh_plan_add(plan, &action, "%s demand_cpus=%.1f hot_bytes=%" PRIu64,
-                    node < 0 ? placement->reason : "team_uses_own_memory", placement->demand_cpus,
-                    mh_set_hot_bytes(set));
+    if (!action.threads.count)
+        return;
+    action.cpus = mh_model_keep_mask(model, &cpus);
+    mh_plan_add(plan, &action, "%s demand_cpus=%.1f hot_bytes=%" PRIu64,
+                node < 0 ? placement->reason : "team_uses_own_memory", placement->demand_cpus,
+                mh_set_hot_bytes(set));
 }
 
-void mh_plan_affinity(const struct mh_model *model, struct mh_group *group, struct mh_plan *plan)
+void mh_plan_affinity(struct mh_model *model, struct mh_group *group, struct mh_plan *plan)
 {
     MH_EACH(set, group->sets) {
         struct mh_placement *placement = &set->placement;

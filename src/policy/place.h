@@ -47,4 +47,4 @@ void mh_divide_set(const struct mh_model *model, struct mh_group *group, struct 
                    const double *spare_cpus, struct mh_plan *plan);
 
 /* affinity.c */
-void mh_plan_affinity(const struct mh_model *model, struct mh_group *group, struct mh_plan *plan);
+void mh_plan_affinity(struct mh_model *model, struct mh_group *group, struct mh_plan *plan);

@@ -25,7 +25,7 @@ static void fuzz_journal(struct input *input)
         return;
     }
     MH_EACH(record, journal.affinities) {
-        REQUIRE(!mh_idset_is_empty(&record->old_mask) && !mh_idset_is_empty(&record->new_mask));
+        REQUIRE(!mh_idset_is_empty(record->old_mask) && !mh_idset_is_empty(record->new_mask));
         MH_EACH(thread, record->threads)
             REQUIRE(thread->tid > 0);
     }

@@ -345,12 +345,12 @@ static void measure(struct host *host)
 static void set_affinity(struct host *host, struct job *job, const struct mh_action *action)
 {
     bool confines = action->kind == MH_ACTION_CONFINE;
-    assert_true(!confines || (job->settings.place == MH_PLACE_ON && !job->has_policy &&
-                              !mh_idset_is_empty(&action->cpus)));
-    assert_true(!confines || mh_idset_covers(job->cgroup->cpus, &action->cpus));
+    assert_true(!confines ||
+                (job->settings.place == MH_PLACE_ON && !job->has_policy && !mh_idset_is_empty(action->cpus)));
+    assert_true(!confines || mh_idset_covers(job->cgroup->cpus, action->cpus));
     MH_EACH(each, action->threads) {
         assert_int_not_equal(each->thread->owner, MH_MASK_PIN);
-        each->thread->mask = mh_model_keep_mask(&host->model, confines ? &action->cpus : job->cgroup->cpus);
+        each->thread->mask = mh_model_keep_mask(&host->model, confines ? action->cpus : job->cgroup->cpus);
         each->thread->owner = confines ? MH_MASK_OURS : MH_MASK_FREE;
     }
     job->affinity_changes++;

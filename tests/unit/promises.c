@@ -45,7 +45,7 @@ static void check_affinity(const struct job *job, const struct mh_action *action
         promise(action->kind == MH_ACTION_CONFINE || each->thread->owner == MH_MASK_OURS,
                 "a thread is released that was not confined");
     }
-    promise(action->kind == MH_ACTION_RELEASE || mh_idset_covers(job->cgroup->cpus, &action->cpus),
+    promise(action->kind == MH_ACTION_RELEASE || mh_idset_covers(job->cgroup->cpus, action->cpus),
             "a mask leaves the cpuset");
 }
 

@@ -58,8 +58,8 @@ static void assert_same_affinity(const struct mh_affinity_record *a, const struc
 {
     assert_int_equal(a->cgroup_id, b->cgroup_id);
     assert_int_equal(a->group_id, b->group_id);
-    assert_true(mh_idset_equal(&a->old_mask, &b->old_mask));
-    assert_true(mh_idset_equal(&a->new_mask, &b->new_mask));
+    assert_true(mh_idset_equal(a->old_mask, b->old_mask));
+    assert_true(mh_idset_equal(a->new_mask, b->new_mask));
     assert_int_equal(a->since_ticks, b->since_ticks);
     assert_int_equal(a->threads.count, b->threads.count);
     for (size_t i = 0; i < MH_MIN(a->threads.count, b->threads.count); i++) {
@@ -85,8 +85,12 @@ static void test_version_1_stays_readable(void **state)
 {
     (void)state;
     struct mh_affinity_record affinity = { .cgroup_id = 4294967301, .group_id = 77, .since_ticks = 123456 };
-    mh_idset_fill(&affinity.old_mask);
-    assert_int_equal(mh_idset_parse("0-3,8", &affinity.new_mask), 0);
+    struct mh_idset old_mask;
+    struct mh_idset new_mask;
+    mh_idset_fill(&old_mask);
+    assert_int_equal(mh_idset_parse("0-3,8", &new_mask), 0);
+    affinity.old_mask = &old_mask;
+    affinity.new_mask = &new_mask;
     MH_PUSH(affinity.threads, (struct mh_task_id){ 812, 900 });
     MH_PUSH(affinity.threads, (struct mh_task_id){ 813, 901 });
     MH_AUTO(mh_journal_clear)
@@ -123,7 +127,7 @@ static uint64_t random_number(uint64_t *seed)
     return draw_below(seed, 2) ? edges[draw_below(seed, MH_COUNT(edges))] : draw_below(seed, UINT64_MAX);
 }
 
-static struct mh_idset random_mask(uint64_t *seed)
+static const struct mh_idset *random_mask(struct mh_journal *journal, uint64_t *seed)
 {
     struct mh_idset mask = { 0 };
     for (uint64_t count = 1 + draw_below(seed, 20); count; count--)
@@ -134,7 +138,7 @@ static struct mh_idset random_mask(uint64_t *seed)
     mh_idset_add(&last, MH_MAX_CPUS - 1);
     if (!draw_below(seed, 4) && mh_idset_count(&mask) > 1)
         mh_idset_subtract(&mask, &last);
-    return mask;
+    return mh_idpool_keep(&journal->masks, &mask);
 }
 
 static struct mh_journal random_journal(uint64_t *seed)
@@ -147,8 +151,8 @@ static struct mh_journal random_journal(uint64_t *seed)
     for (uint64_t count = draw_below(seed, 3); count; count--) {
         struct mh_affinity_record record = { .cgroup_id = random_number(seed) };
         record.group_id = random_number(seed);
-        record.old_mask = random_mask(seed);
-        record.new_mask = random_mask(seed);
+        record.old_mask = random_mask(&journal, seed);
+        record.new_mask = random_mask(&journal, seed);
         record.since_ticks = random_number(seed);
         for (uint64_t threads = draw_below(seed, 4); threads; threads--) {
             pid_t tid = 1 + (pid_t)draw_below(seed, INT_MAX);
@@ -165,6 +169,19 @@ static struct mh_journal random_journal(uint64_t *seed)
         MH_PUSH(journal.protections, record);
     }
     return journal;
+}
+
+static void test_a_sweep_keeps_the_masks_of_records_and_no_others(void **state)
+{
+    (void)state;
+    uint64_t seed = 9;
+    MH_AUTO(mh_journal_clear) struct mh_journal journal = parse(version_1);
+    for (int i = 0; i < 200; i++)
+        random_mask(&journal, &seed);
+    mh_journal_sweep_masks(&journal);
+    assert_int_equal(journal.masks.count, 2);
+    MH_AUTO(mh_journal_clear) struct mh_journal expected = parse(version_1);
+    assert_same(&journal, &expected);
 }
 
 static void test_any_journal_survives_being_written_and_read(void **state)
@@ -248,6 +265,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_version_1_stays_readable),
         cmocka_unit_test(test_a_units_part_is_read_and_written),
+        cmocka_unit_test(test_a_sweep_keeps_the_masks_of_records_and_no_others),
         cmocka_unit_test(test_any_journal_survives_being_written_and_read),
         cmocka_unit_test(test_journal_cut_anywhere_restores_nothing),
         cmocka_unit_test(test_foreign_file_is_not_taken_for_a_journal),

@@ -131,14 +131,14 @@ static void test_sweep_drops_only_the_masks_that_nothing_has(void **state)
     (void)state;
     struct host *host = host_new(2, 4, 4 * MH_GIB);
     struct job *job = start_and_settle(host, (struct job){ .threads = 1, .bytes = MH_GIB });
-    size_t used_count = host->model.mask_count;
+    size_t used_count = host->model.masks.count;
     for (int cpu = 100; cpu < 200; cpu++) {
         struct mh_idset mask = { 0 };
         mh_idset_add(&mask, cpu);
         mh_model_keep_mask(&host->model, &mask);
     }
     mh_model_sweep_masks(&host->model);
-    assert_true(host->model.mask_count <= used_count);
+    assert_true(host->model.masks.count <= used_count);
     int changes = job->affinity_changes;
     host_run(host, 10);
     assert_int_equal(job->affinity_changes, changes);

@@ -1,7 +1,7 @@
 /* The undo journal: every setting that memherd has changed, written down before the change.
  * docs/how-it-works.md gives the file's format. */
 #pragma once
-#include "memherd/base/idset.h"
+#include "memherd/base/idpool.h"
 #include "memherd/base/memory.h"
 
 #include <sys/types.h>
@@ -21,8 +21,8 @@ struct mh_task_id {
 struct mh_affinity_record {
     uint64_t cgroup_id;
     uint64_t group_id;
-    struct mh_idset old_mask; /* full where it covered the cpuset, so that a later cpuset applies */
-    struct mh_idset new_mask;
+    const struct mh_idset *old_mask; /* full where it covered the cpuset, so that a later cpuset applies */
+    const struct mh_idset *new_mask;
     uint64_t since_ticks;
     MH_ARRAY(struct mh_task_id) threads;
     unsigned empty_cycles; /* not stored */
@@ -52,6 +52,7 @@ struct mh_protection_record {
 struct mh_journal {
     MH_ARRAY(struct mh_affinity_record) affinities;
     MH_ARRAY(struct mh_protection_record) protections;
+    struct mh_idpool masks; /* the records' */
     bool has_balancing;
     uint64_t old_balancing;
     uint64_t new_balancing;
@@ -64,5 +65,7 @@ char *mh_journal_format(const struct mh_journal *journal, const char *boot_id);
  * why and the journal is left empty. */
 int mh_journal_parse(const char *text, const char *boot_id, struct mh_journal *journal, const char **cause);
 
+/* Once there are many, drops the masks that no record has. */
+void mh_journal_sweep_masks(struct mh_journal *journal);
 bool mh_journal_is_empty(const struct mh_journal *journal);
 void mh_journal_clear(struct mh_journal *journal);

@@ -1,6 +1,7 @@
 /* All that memherd knows about the host. src/sample fills it in, and the policy decides from it. */
 #pragma once
 #include "memherd/base/generations.h"
+#include "memherd/base/idpool.h"
 #include "memherd/model/group.h"
 
 struct mh_protection_value {
@@ -72,9 +73,7 @@ struct mh_model {
 
     MH_ARRAY(struct mh_cgroup) cgroups; /* every one, each before its descendants */
     MH_ARRAY(struct mh_group *) groups; /* by id */
-    void *masks;                        /* each distinct CPU or node mask, once */
-    size_t mask_count;
-    size_t swept_mask_count;
+    struct mh_idpool masks;             /* of CPUs and of nodes */
 };
 
 /* A copy that lasts until the masks are swept or forgotten. Equal sets give the same pointer. */

@@ -33,7 +33,7 @@ struct mh_action {
 
     /* CONFINE, RELEASE */
     MH_ARRAY(struct mh_confined_thread) threads;
-    struct mh_idset cpus;
+    const struct mh_idset *cpus; /* one of the model's masks */
 
     /* MOVE */
     bool moves_all;   /* nearly all is hot, or use cannot be measured */

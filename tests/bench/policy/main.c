@@ -55,7 +55,7 @@ static void count_action(struct tally *tally, const struct mh_action *action)
     tally->digest = mh_hash(tally->digest) ^ action->bytes ^ action->done_bytes;
     for (const char *letter = action->reason; *letter; letter++)
         tally->digest = mh_hash(tally->digest) ^ (uint64_t)*letter;
-    MH_EACH_ID(cpu, &action->cpus)
+    MH_EACH_ID(cpu, action->cpus)
         tally->digest = mh_hash(tally->digest) ^ (uint64_t)cpu;
 }
 

@@ -143,7 +143,7 @@ void fleet_apply(struct mh_model *model, struct mh_action *action)
     bool confines = action->kind == MH_ACTION_CONFINE;
     MH_EACH(each, action->threads) {
         each->thread->mask = mh_model_keep_mask(
-            model, confines ? &action->cpus : model->cgroups.items[each->process->cgroup].cpus);
+            model, confines ? action->cpus : model->cgroups.items[each->process->cgroup].cpus);
         each->thread->owner = confines ? MH_MASK_OURS : MH_MASK_FREE;
     }
     if (action->kind == MH_ACTION_MOVE)
