@@ -22,12 +22,14 @@ expect() {
 
 # await SECONDS CONDITION...: for set-up, which --patience must not cut short.
 await() {
-    local start
-    start=$(now_ms)
+    local start asked
+    start=$(now_ms) asked=$start
     until "${@:2}"; do
         fail_if_daemon_died
-        (($(now_ms) - start < $1 * 1000)) || fail "expected ${*:2} within $1 s, but $seen"
+        # The guest can be held up after a look, which is then out of date.
+        ((asked - start < $1 * 1000)) || fail "expected ${*:2} within $1 s, but $seen"
         pause
+        asked=$(now_ms)
     done
 }
 
