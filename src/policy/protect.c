@@ -107,11 +107,12 @@ static void grant(const struct mh_model *model, struct request *requests, size_t
         if (requests[i].bytes > most_bytes)
             group->holding[MH_DUTY_PROTECT] = "the working sets together exceed protect_limit";
         /* Just under a ceiling that wavers, so that it is not rewritten each cycle. */
-        uint64_t bytes =
-            MH_MIN(requests[i].bytes, mh_scale(most_bytes, 1 - FALL_SHARE / 2)) / MH_MIB * MH_MIB;
+        uint64_t exact_bytes = MH_MIN(requests[i].bytes, mh_scale(most_bytes, 1 - FALL_SHARE / 2));
+        uint64_t bytes = exact_bytes / MH_MIB * MH_MIB;
         uint64_t *granted_bytes = &group->protect.granted_bytes;
+        /* A fall is judged before rounding, which alone is a large one for a small group. */
         if (*granted_bytes > most_bytes || bytes > mh_scale(*granted_bytes, 1 + RISE_SHARE) ||
-            bytes < mh_scale(*granted_bytes, 1 - FALL_SHARE))
+            exact_bytes < mh_scale(*granted_bytes, 1 - FALL_SHARE))
             *granted_bytes = bytes;
         left_bytes -= *granted_bytes;
     }

@@ -57,6 +57,22 @@ static void test_it_rises_at_once_and_falls_slowly_and_only_in_peace(void **stat
     host_free(host);
 }
 
+static void test_rounding_does_not_make_a_small_groups_value_waver(void **state)
+{
+    (void)state;
+    struct host *host = host_new(2, 2, 2 * MH_GIB);
+    struct job *job = host_start(host, working(17 * MH_MIB));
+    host_run(host, 5);
+    assert_int_equal(min_of(job->cgroup), 18 * MH_MIB);
+    cool(job, HOST_SPOTS * 15 / 16);
+    host_run(host, 120);
+    assert_int_equal(min_of(job->cgroup), 18 * MH_MIB);
+    cool(job, HOST_SPOTS / 2);
+    host_run(host, 120);
+    assert_int_equal(min_of(job->cgroup), 9 * MH_MIB);
+    host_free(host);
+}
+
 static void test_a_pause_holds_all_but_safety(void **state)
 {
     (void)state;
@@ -183,6 +199,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_parent_covers_its_children_and_the_administrators_claims),
         cmocka_unit_test(test_it_rises_at_once_and_falls_slowly_and_only_in_peace),
+        cmocka_unit_test(test_rounding_does_not_make_a_small_groups_value_waver),
         cmocka_unit_test(test_a_pause_holds_all_but_safety),
         cmocka_unit_test(test_it_stays_below_a_limit),
         cmocka_unit_test(test_children_together_stay_below_their_parents_limit),
