@@ -53,6 +53,7 @@ case_rest_ends_on_a_change() {
     within 30 each is_placed mover leaver
     within 90 rests
     kill -HUP "${job_pid[mover]}"
+    pause 4 # until the reports are of the new set
     within 40 is_local mover
     within 5 value_is jobs/mover memory.min '>=' $((24 * MB))
 
