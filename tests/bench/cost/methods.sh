@@ -1,9 +1,9 @@
 # shellcheck shell=bash
-# The peers that never back off need no long trial.
+# The peers that neither settle nor back off need no long trial.
 
 method none seconds=24
 method balancing
-method numad seconds=24 needs=numad
+method numad needs=numad
 method senpai seconds=24 needs=oomd
 method damon-active seconds=24
 method damon-tuned seconds=24

@@ -8,8 +8,9 @@ scene_settled() {
     start_job b workload --size 320M --start interleave --report 16
 }
 
+# numad ignores a process that uses half a CPU or less, as this one mostly does.
 scene stalls 'A job that times its own mmap, faults and munmap' seconds=36 one-length \
-    guest='--swap 512' methods=none,balancing,numad,damon-tuned,memherd-place,memherd,memherd-lru_gen guest-only
+    guest='--swap 512' methods=none,balancing,damon-tuned,memherd-place,memherd,memherd-lru_gen guest-only
 scene_stalls() {
     start_job a workload --size 384M --hot 75 --run 256 --pace 2 --start interleave --stalls --report 12
 }
