@@ -22,7 +22,8 @@ stop_agent() {
     [ -n "$AGENT_PID" ] || return 0
     mapfile -t pids < <(find "$GROUP_DIR/agent" -name cgroup.procs -exec cat {} +)
     [ ${#pids[@]} -gt 0 ] || die "the agent ended early"
-    kill "${pids[@]}"
+    # An agent's short-lived child may be gone by now.
+    kill "${pids[@]}" 2>/dev/null || true
     await 60 is_empty agent || die "the agent did not stop"
     wait "$AGENT_PID" || die "the agent exited with status $?"
 }
