@@ -60,7 +60,9 @@ case_well_placed_job() {
     start_daemon
     within 30 is_placed witness
     throughout 3 pages_are settled "${pages_before[settled]}"
-    expect is_local settled
+    # The scheduler may take its threads away for a moment. They come back, and the pages stay.
+    within 20 is_local settled
+    expect pages_are settled "${pages_before[settled]}"
 }
 
 case_short_lived_processes() {
