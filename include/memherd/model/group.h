@@ -2,6 +2,7 @@
 #pragma once
 #include "memherd/base/bucket.h"
 #include "memherd/base/memory.h"
+#include "memherd/model/protection.h"
 #include "memherd/model/set.h"
 #include "memherd/model/settings.h"
 
@@ -80,14 +81,6 @@ struct mh_reclaim_state {
     /* What the lru_gen source is asked for. */
     bool wants_generations;
     bool delays_aging;
-};
-
-struct mh_protect_state {
-    double refault_bytes; /* recent ones */
-    double cache_bytes;   /* page cache that has had to be read again */
-    uint64_t peak_bytes;
-    uint64_t peak_at_usec;
-    uint64_t granted_bytes;
 };
 
 /* A group in which nothing happens is read ever less often. */
