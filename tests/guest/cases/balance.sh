@@ -10,6 +10,7 @@ case_five_jobs_on_two_nodes() {
     within 40 placed_evenly 3 a b c d e
 }
 
+# Long.
 case_rebalance_when_jobs_end() {
     local job ending=()
     for job in a b c d; do start_job jobs/$job workload --size 32M --threads 2 --start interleave; done
@@ -27,6 +28,7 @@ may_use_both_nodes() { same "the set of nodes on which $1 may run" "$(allowed_no
 
 runs_on_both_nodes() { same "the set of nodes on which $1 ran" "$(report "$1" cpu_nodes)" 0,1; }
 
+# Long.
 case_widen_when_job_grows() {
     start_job jobs/a workload --size 64M --threads 4 --busy 1 --start interleave
     manage place=on

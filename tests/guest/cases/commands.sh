@@ -42,6 +42,7 @@ case_status() {
     within 30 status_agrees
 }
 
+# Long.
 case_second_daemon() {
     start_small_job jobs/a
     manage place=on

@@ -21,6 +21,7 @@ case_make_room() {
     expect kept_hot_pages a
 }
 
+# Long.
 case_nodes_full_of_cache() {
     local node
     mount_disk

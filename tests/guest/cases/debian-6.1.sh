@@ -9,10 +9,12 @@ case_pressure_all_three() {
     expect logged 'lru_gen/enabled'
 }
 
+# Long.
 case_pressure_mapped_memory() {
     story_mapped_memory lost_little
 }
 
+# Long.
 case_pressure_unnamed_memory() {
     # Pages with two mappers cannot be cooled, so each round gets only a part of them.
     # And this kernel may spend on files what a round has allowed for anonymous memory.
@@ -21,10 +23,12 @@ case_pressure_unnamed_memory() {
     story_unnamed_memory 16
 }
 
+# Long.
 case_pressure_descendants() {
     story_descendants
 }
 
+# Long.
 case_mglru_switched_on() {
     at_end write /sys/kernel/mm/lru_gen/enabled n
     write /sys/kernel/mm/lru_gen/enabled y

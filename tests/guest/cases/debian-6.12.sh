@@ -15,15 +15,18 @@ case_lru_gen_unnamed_memory() {
     story_unnamed_memory 1
 }
 
+# Long.
 case_lru_gen_descendants() {
     story_descendants
 }
 
+# Long.
 case_lru_gen_changing_jobs() {
     story_changing_jobs
 }
 
 # As under Secure Boot, where debugfs is out of reach.
+# Long.
 case_mglru_without_debugfs() {
     umount /sys/kernel/debug
     at_end mount -t debugfs debugfs /sys/kernel/debug

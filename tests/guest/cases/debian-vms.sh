@@ -2,6 +2,7 @@
 # A KVM guest on Debian's 6.12 kernel.
 # Guest: --kernel debian-6.12 --modules kvm-amd --node-memory 512 --swap 256 --light
 
+# Long.
 case_vm_reclaim_lru_gen() {
     story_overcommitted_guest
     expect source_is lru_gen

@@ -8,6 +8,7 @@ all_local_and_apart() {
 }
 
 # Two jobs start with all their memory on the same node, which has one CPU.
+# Long.
 case_eight_nodes() {
     start_job jobs/a workload --size 48M --start interleave
     start_job jobs/b workload --size 48M --start interleave

@@ -2,6 +2,7 @@
 # Two sockets of two nodes each.
 # Guest: --nodes 4 --cpus-per-node 1 --node-memory 256 --distances 10,12,32,32;12,10,32,32;32,32,10,12;32,32,12,10
 
+# Long.
 case_four_jobs_on_four_nodes() {
     local job
     for job in a b c d; do start_job jobs/$job workload --size 64M --start interleave; done

@@ -115,6 +115,7 @@ case_failing_calls() {
 }
 
 # The same settings are left behind again and again, and each `restore` meets one failure.
+# Long.
 case_failing_calls_of_restore() {
     local status count=-1 file job files=("$BALANCING" "$CGROUPS"/jobs/{,a/}memory.min "$CGROUPS/jobs/b/memory.low")
     local -A values masks

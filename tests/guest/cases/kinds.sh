@@ -7,6 +7,7 @@ case_idle_mapped_memory() {
     expect is "the job's huge pages" "$(report huge huge_bytes)" '>=' $((12 * MB))
 }
 
+# Long.
 case_idle_unnamed_memory() {
     story_unnamed_memory 3
 }

@@ -19,6 +19,7 @@ gave_evenly() {
 }
 
 # 600 MB on a machine of about 500.
+# Long.
 case_thirty_groups() {
     start_crowd 1 15
     manage reclaim=on cold_after=6s
@@ -36,6 +37,7 @@ is_covered() {
 
 all_are_covered() { is_covered a "$1" && is_covered b 32 && is_covered c 64; }
 
+# Long.
 case_protect_growth_and_shrinkage() {
     start_job jobs/a/leafa workload --size 32M --pace 1
     start_job jobs/b/leafb workload --size 64M --hot 50 --pace 1

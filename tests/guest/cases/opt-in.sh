@@ -77,6 +77,7 @@ case_disable_beats_glob() {
     expect is_managed c
 }
 
+# Long.
 case_groups_come_and_go() {
     manage place=on protect=low cold_after=4s
     start_daemon

@@ -29,11 +29,13 @@ case_place_two_jobs() {
     then_nothing_moves 8
 }
 
+# Long.
 case_place_readers() {
     two_jobs_part --read-only
     then_nothing_moves 3
 }
 
+# Long.
 case_place_huge_pages() {
     local job splits
     splits=$(vmstat thp_split_page)
@@ -66,6 +68,7 @@ case_place_shared_segment() {
     within 30 is_placed a
 }
 
+# Long.
 case_place_mapped_file() {
     mount_disk
     start_job jobs/a workload --size 64M --file "$DISK/data" --read-only --start interleave

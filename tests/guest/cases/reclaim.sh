@@ -15,6 +15,7 @@ case_reclaim_mglru() {
     reclaims_cold_three_quarters
 }
 
+# Long.
 case_reclaim_classic_lru() {
     at_end write /sys/kernel/mm/lru_gen/enabled y
     write /sys/kernel/mm/lru_gen/enabled n
@@ -43,6 +44,7 @@ case_reclaim_floors() {
 # Two seconds' worth may go at once.
 keeps_reclaim_rate() { value_is jobs/a memory.swap.current '<=' $((($(now_ms) - $1 + 2000) * 4 * MB / 1000)); }
 
+# Long.
 case_reclaim_rate() {
     start_job jobs/a workload --size 64M --hot 10 --pace 1
     manage reclaim=on cold_after=3s reclaim_rate=4M
@@ -51,6 +53,7 @@ case_reclaim_rate() {
     within 30 always keeps_reclaim_rate "$(now_ms)" -- value_is jobs/a memory.swap.current '>=' $((24 * MB))
 }
 
+# Long.
 case_idle_changing_jobs() {
     story_changing_jobs
 }

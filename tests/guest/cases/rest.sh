@@ -68,6 +68,7 @@ case_rest_ends_on_a_change() {
 }
 
 # A process of this size is not walked through numa_maps until it is about to be placed.
+# Long.
 case_large_processes() {
     local pages
     start_job jobs/free workload --size 288M --hot 10 --pace 1 --start interleave
@@ -87,6 +88,7 @@ all_are_protected() {
 }
 
 # The huge group alone would take many times the budget.
+# Long.
 case_short_budget_is_shared() {
     make_group jobs/huge0
     make_group other/crowd

@@ -28,6 +28,7 @@ start_under_each_source() {
 
 is_uncharged() { value_is "jobs/$1" memory.current '<=' $((18 * MB)); }
 
+# Long.
 case_swap_disk() {
     add_swap_disk 256
     start_under_each_source
@@ -35,6 +36,7 @@ case_swap_disk() {
     throughout 2 each lost_little "${SOURCES[@]}"
 }
 
+# Long.
 case_swap_file_behind_zswap() {
     mount_disk
     head -c 200M /dev/zero >"$DISK/swap"

@@ -8,6 +8,7 @@ change_everything() {
     within 30 all_changed
 }
 
+# Long.
 case_restore_on_sigterm() {
     change_everything
     stop_daemon
@@ -25,6 +26,7 @@ case_restore_after_kill() {
     expect all_restored
 }
 
+# Long.
 case_restore_at_next_start() {
     change_everything
     kill_daemon

@@ -22,6 +22,7 @@ case_vm_libvirt() {
     vm_gets_placed 'machine.slice/*' all_threads_follow_vcpus
 }
 
+# Long.
 case_vm_proxmox() {
     start_vm qemu.slice/100.scope 1
     vm_gets_placed 'qemu.slice/*' all_threads_follow_vcpus
@@ -32,6 +33,7 @@ pins_stand() {
 }
 
 # libvirt's <vcpupin> sets both the thread's cpuset and its affinity.
+# Long.
 case_vm_pinned_vcpus() {
     local vcpu
     start_libvirt_vm 1
@@ -44,11 +46,13 @@ case_vm_pinned_vcpus() {
 
 guest_nodes_are_apart() { is "the node of vCPU 0" "$(vcpu_nodes 0)" != "$(vcpu_nodes 2)"; }
 
+# Long.
 case_vm_wide() {
     start_libvirt_vm 2
     vm_gets_placed 'machine.slice/*' guest_nodes_are_apart
 }
 
+# Long.
 case_vm_reclaim_idle() {
     story_overcommitted_guest
 }
