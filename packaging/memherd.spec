@@ -44,7 +44,7 @@ make install-numad DESTDIR=%{buildroot} PREFIX=%{_prefix} SYSCONFDIR=%{_sysconfd
 %{?systemd_post:%systemd_post memherd.service}
 
 %preun
-%{?systemd_preun:%systemd_preun memherd.service}
+%{?systemd_preun:%systemd_preun memherd.service memherd-restore.service}
 
 %postun
 %{?systemd_postun_with_restart:%systemd_postun_with_restart memherd.service}
@@ -52,6 +52,7 @@ make install-numad DESTDIR=%{buildroot} PREFIX=%{_prefix} SYSCONFDIR=%{_sysconfd
 %files
 %{_bindir}/memherd
 %{_unitdir}/memherd.service
+%{_unitdir}/memherd-restore.service
 %{_datadir}/bash-completion/completions/memherd
 %{_mandir}/man5/memherd.conf.5*
 %{_mandir}/man8/memherd.8*

@@ -9,6 +9,7 @@ COMPLETIONDIR ?= $(DATADIR)/bash-completion/completions
 NUMAD ?= /usr/bin/numad
 
 MANUALS := $(BUILD)/memherd.8 $(BUILD)/memherd.conf.5
+UNITS := memherd.service memherd-restore.service
 RELEASE := memherd-$(VERSION)
 RELEASE_FILES := Makefile LICENSE README.md $(sort $(shell find conf docs include packaging src -type f))
 
@@ -27,8 +28,9 @@ install: $(BUILD)/memherd $(MANUALS)
 	install -d "$(DESTDIR)$(SYSCONFDIR)/memherd/conf.d" "$(DESTDIR)$(UNITDIR)"
 	test -e "$(DESTDIR)$(SYSCONFDIR)/memherd/memherd.conf" || \
 		install -m 644 conf/memherd.conf "$(DESTDIR)$(SYSCONFDIR)/memherd/"
-	sed 's|@BINDIR@|$(BINDIR)|' packaging/memherd.service.in | \
-		install -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/memherd.service"
+	for unit in $(UNITS); do \
+		sed 's|@BINDIR@|$(BINDIR)|' packaging/$$unit.in | install -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/$$unit" || exit; \
+	done
 	install -D -m 644 packaging/completion.bash "$(DESTDIR)$(COMPLETIONDIR)/memherd"
 	install -D -m 644 -t "$(DESTDIR)$(MANDIR)/man8" $(BUILD)/memherd.8
 	install -D -m 644 -t "$(DESTDIR)$(MANDIR)/man5" $(BUILD)/memherd.conf.5
@@ -47,7 +49,7 @@ install-numad: install
 
 uninstall:
 	! $(IS_OUR_NUMAD) || rm "$(DESTDIR)$(NUMAD)"
-	rm -f "$(DESTDIR)$(BINDIR)/memherd" "$(DESTDIR)$(UNITDIR)/memherd.service" "$(DESTDIR)$(COMPLETIONDIR)/memherd" \
+	rm -f "$(DESTDIR)$(BINDIR)/memherd" $(UNITS:%="$(DESTDIR)$(UNITDIR)/%") "$(DESTDIR)$(COMPLETIONDIR)/memherd" \
 		"$(DESTDIR)$(MANDIR)/man8/memherd.8" "$(DESTDIR)$(MANDIR)/man5/memherd.conf.5"
 	rm -rf "$(DESTDIR)$(DOCDIR)"
 

@@ -24,8 +24,9 @@ unit. With *--json*, sizes are in bytes, and what was not measured is null.
 
 *run* [*--config* _FILE_] [*--dry-run*] [*--verbose*]
 	Run the daemon in the foreground. SIGHUP reloads the configuration. SIGTERM
-	undoes every setting and exits. A dry run reports its decisions and changes
-	nothing.
+	undoes every setting and exits. SIGUSR2 exits, and leaves the settings and
+	what was learned to the next daemon. A dry run reports its decisions and
+	changes nothing.
 
 *status* [*--json*]
 	Show each managed group's memory by node, and what was done to it. A dead
@@ -99,7 +100,7 @@ _/etc/memherd/memherd.conf_, _/etc/memherd/conf.d/_
 	The configuration, and what *enable* and *disable* store.
 
 _/run/memherd/_
-	The daemon's lock, status, pauses and undo journal.
+	The daemon's lock, status, pauses, learned state and undo journal.
 
 _/usr/share/doc/memherd/_
 	The manual, example configurations, a Grafana dashboard and alert rules.

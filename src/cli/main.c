@@ -21,7 +21,8 @@ static const struct command {
     const char *details;
 } commands[] = {
     { "run", mh_cli_run, " [--config FILE] [--dry-run] [--verbose]", "Run the daemon in the foreground",
-      "SIGHUP reloads the configuration. SIGTERM undoes every setting and exits.\n\n"
+      "SIGHUP reloads the configuration. SIGTERM undoes every setting and exits.\n"
+      "SIGUSR2 exits, and leaves the settings and what was learned to the next daemon.\n\n"
       "  --config FILE  read FILE, not " MH_DEFAULT_CONFIG "\n"
       "  --dry-run      decide and report, but change nothing\n"
       "  --verbose      log debug lines too\n" },

@@ -56,6 +56,7 @@ static bool sample(struct mh_herd *herd)
     note_error(herd, error);
     if (r < 0)
         return false;
+    mh_herd_recall_state(herd);
     /* Where the cycle's fixed work uses up the budget, cycles stretch, and the groups still get as much. */
     uint64_t fixed_usec = mh_cpu_usec() - started_usec + herd->budget.closing_usec;
     if (!mh_sample_groups(
@@ -150,6 +151,7 @@ bool mh_herd_cycle(struct mh_herd *herd)
         has_acted |= !action->dry_run;
     }
     mh_herd_report_lacks(herd);
+    bool owes_state = mh_herd_keep_state(herd);
     mh_herd_publish(herd);
     herd->budget.closing_usec = planning_usec + mh_cpu_usec() - acted_usec;
 
@@ -160,5 +162,5 @@ bool mh_herd_cycle(struct mh_herd *herd)
                  " closing_usec=%" PRIu64,
                  model->groups.count, read_count, plan.actions.count, sampled_usec - started_usec,
                  acted_usec - sampled_usec - planning_usec, herd->budget.closing_usec);
-    return !is_sampled || has_acted || herd->actor.journal.is_unsaved || herd->cannot_publish;
+    return !is_sampled || has_acted || herd->actor.journal.is_unsaved || herd->cannot_publish || owes_state;
 }

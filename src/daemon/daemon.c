@@ -77,12 +77,12 @@ static int undo(struct mh_herd *herd, size_t *count)
     return r;
 }
 
-static int undo_leftovers(struct mh_herd *herd, size_t *count)
+static int load_journal(struct mh_herd *herd)
 {
     const char *cause = NULL;
     int r = mh_actor_load_journal(&herd->actor, &cause);
     if (r == 0)
-        return undo(herd, count);
+        return 0;
     mh_log_error("%s/%s: %s. Nothing was changed. %s", mh_rundir_path(), MH_JOURNAL_FILE, cause,
                  r == -EPROTONOSUPPORT ? "Run that version's `memherd restore` first."
                  : r != -EBADMSG && r != -EFBIG
@@ -91,15 +91,32 @@ static int undo_leftovers(struct mh_herd *herd, size_t *count)
     return r;
 }
 
+static int undo_leftovers(struct mh_herd *herd, size_t *count)
+{
+    int r = load_journal(herd);
+    return r < 0 ? r : undo(herd, count);
+}
+
+static void log_handover(void)
+{
+    mh_log_event(MH_LOG_INFO, "stop restored=0 reason=handover");
+}
+
 /* The worker keeps the actor and all else, so this goes by the journal's file, and cleans nothing up. */
 void mh_herd_abandon(struct mh_herd *herd)
 {
     pthread_mutex_lock(&herd->settings_lock);
-    mh_log_warn("a step is stuck in the kernel; restoring the settings without waiting for it");
-    struct mh_herd heir = { .dir_fd = herd->dir_fd };
+    mh_log_warn("a step is stuck in the kernel; %s the settings without waiting for it",
+                herd->hands_over ? "handing over" : "restoring");
+    if (herd->hands_over) {
+        log_handover();
+        _exit(EXIT_SUCCESS);
+    }
+    struct mh_herd heir = { .dir_fd = herd->dir_fd, .dry_run = herd->dry_run };
     mh_actor_init(&heir.actor, &herd->root, &herd->fs, herd->dir_fd);
     size_t count = 0;
     int r = herd->dry_run ? 0 : mh_trouble() ? mh_trouble() : undo_leftovers(&heir, &count);
+    mh_herd_drop_state(&heir);
     mh_herd_withdraw_status(&heir);
     mh_log_event(MH_LOG_INFO, "stop restored=%zu", count);
     _exit(r < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
@@ -143,6 +160,24 @@ static struct mh_herd closed_herd(void)
     };
 }
 
+/* The journal is always up to date. The status stays too, and shows as stale until the next daemon's. */
+static int hand_over(struct mh_herd *herd)
+{
+    mh_herd_write_state(herd);
+    log_handover();
+    return 0;
+}
+
+static int stop(struct mh_herd *herd)
+{
+    size_t count = 0;
+    int r = herd->dry_run ? 0 : undo(herd, &count);
+    mh_herd_drop_state(herd);
+    mh_herd_withdraw_status(herd);
+    mh_log_event(MH_LOG_INFO, "stop restored=%zu", count);
+    return r;
+}
+
 int mh_daemon_run(const char *config_path, bool dry_run)
 {
     MH_AUTO(close_herd) struct mh_herd herd = closed_herd();
@@ -158,10 +193,9 @@ int mh_daemon_run(const char *config_path, bool dry_run)
         mh_log_error("%s", error);
         return r;
     }
-    size_t count = 0;
     r = open_host(&herd, "run");
     if (r == 0 && !dry_run)
-        r = undo_leftovers(&herd, &count);
+        r = load_journal(&herd);
     if (r == 0)
         r = open_sampler(&herd);
     if (r < 0)
@@ -175,11 +209,8 @@ int mh_daemon_run(const char *config_path, bool dry_run)
                  dry_run ? " dry_run=yes" : "");
     mh_history_withdraw(herd.dir_fd);
     r = mh_herd_serve(&herd);
-    count = 0;
-    int undo_result = dry_run ? 0 : undo(&herd, &count);
-    mh_herd_withdraw_status(&herd);
-    mh_log_event(MH_LOG_INFO, "stop restored=%zu", count);
-    return r < 0 ? r : undo_result;
+    int end_result = r == 0 && herd.hands_over ? hand_over(&herd) : stop(&herd);
+    return r < 0 ? r : end_result;
 }
 
 int mh_daemon_restore(void)
@@ -191,6 +222,7 @@ int mh_daemon_restore(void)
         r = undo_leftovers(&herd, &count);
     if (r < 0)
         return r;
+    mh_herd_drop_state(&herd);
     mh_herd_withdraw_status(&herd);
     if (count)
         printf("Restored %zu setting%s.\n", count, count == 1 ? "" : "s");

@@ -24,6 +24,14 @@ struct mh_bulletin {
     char *text;
 };
 
+struct mh_state_file {
+    bool is_recalled; /* until then it is the last daemon's, and is not written */
+    bool cannot_write;
+    uint64_t stamp;
+    uint64_t written_at_usec;
+    uint64_t cost_usec; /* of CPU time, to write it */
+};
+
 struct mh_herd {
     const char *config_path; /* NULL for the default */
     bool dry_run;
@@ -46,12 +54,14 @@ struct mh_herd {
     uint64_t warned;           /* a bit for each of the host's lacks that has been logged */
     char *last_error;          /* of the last cycle, if it failed */
     struct mh_history history;
+    struct mh_state_file state_file;
     MH_ARRAY(struct mh_bulletin) bulletins; /* by group id */
     bool cannot_publish;
     char *summary;      /* the line that systemd last got */
     char *metrics_path; /* where they were last written */
     bool cannot_write_metrics;
 
+    bool hands_over; /* it is to stop without undoing anything; the main thread's */
     atomic_bool must_stop;
     atomic_bool must_reload;
     atomic_bool must_look; /* a command has changed the pauses or the stored choices */
@@ -63,7 +73,7 @@ static inline bool mh_herd_is_wanted(const struct mh_herd *herd)
     return herd->must_stop || herd->must_reload || herd->must_look;
 }
 
-/* daemon.c: undoes the settings and ends the program, without the worker. */
+/* daemon.c: undoes the settings or hands them over, and ends the program, without the worker. */
 _Noreturn void mh_herd_abandon(struct mh_herd *herd);
 
 /* serve.c: the first comes before anything is changed. The second returns once the worker has stopped. */
@@ -96,6 +106,13 @@ void mh_herd_stream(struct mh_herd *herd, struct mh_plan *plan, uint64_t deadlin
 
 /* pausing.c: marks the groups that are paused, and logs what has changed. */
 void mh_herd_read_pauses(struct mh_herd *herd);
+
+/* state_file.c: what has been learned passes from one daemon to the next. The first comes between finding the
+ * groups and reading them. The second writes if that is due, and returns whether news is still waiting. */
+void mh_herd_recall_state(struct mh_herd *herd);
+bool mh_herd_keep_state(struct mh_herd *herd);
+void mh_herd_write_state(struct mh_herd *herd);
+void mh_herd_drop_state(const struct mh_herd *herd);
 
 /* status.c: the status without its groups, and a group's part of it. Release them with mh_json_freep. */
 struct json_object *mh_herd_describe(const struct mh_herd *herd);

@@ -45,6 +45,7 @@ static void put_home_reason(const struct sentence *sentence)
         const char *text;
     } reasons[] = {
         { "first_home", "the best fit for" },
+        { "home_before_restart", "its home before memherd restarted, for" },
         { "memory_is_there", "most of its memory is there, and there is room for" },
         { "no_room_at_home", "its old home had no room for" },
         { "fits_fewer_nodes", "fewer nodes now hold" },

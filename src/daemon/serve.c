@@ -14,6 +14,8 @@
 
 /* Sent to the worker to break it out of a blocked write to memory.reclaim. */
 #define INTERRUPT_SIGNAL SIGURG
+/* Ends the daemon with its settings in force, for the next one to take over. */
+#define HAND_OVER_SIGNAL SIGUSR2
 /* A worker that takes longer than this to stop is stuck in the kernel, behind a disk or a job's lock. */
 #define STOP_USEC (5 * MH_SEC)
 
@@ -44,6 +46,9 @@ static int on_signal(sd_event_source *source, const struct signalfd_siginfo *inf
         loop->herd->must_reload = true;
     } else {
         sd_notify(0, "STOPPING=1");
+        /* A stop wins, whichever comes first. */
+        loop->herd->hands_over =
+            info->ssi_signo == HAND_OVER_SIGNAL && (loop->herd->hands_over || !loop->herd->must_stop);
         loop->herd->must_stop = true;
         pthread_kill(loop->worker, INTERRUPT_SIGNAL);
         sd_event_add_time(sd_event_source_get_event(source), NULL, CLOCK_MONOTONIC, mh_now_usec() + STOP_USEC,
@@ -89,7 +94,7 @@ static void on_interrupt(int number)
     (void)number;
 }
 
-static const int answered_signals[] = { SIGTERM, SIGINT, SIGHUP };
+static const int answered_signals[] = { SIGTERM, SIGINT, SIGHUP, HAND_OVER_SIGNAL };
 
 /* They wait for the event loop, so that none can end the daemon between a change and its undoing. */
 void mh_herd_take_signals(void)

@@ -55,6 +55,17 @@ bool mh_group_knows_pages(const struct mh_group *group)
     return group->is_measured && group->source == MH_SOURCE_IDLE;
 }
 
+uint64_t mh_group_working_bytes(const struct mh_group *group)
+{
+    bool is_young = group->watched_usec < group->reclaim.cold_age_usec;
+    return MH_MAX(group->working_bytes, is_young ? group->recalled.working_bytes : 0);
+}
+
+bool mh_group_knows_working_set(const struct mh_group *group)
+{
+    return group->is_measured || group->recalled.working_bytes;
+}
+
 bool mh_group_knows_cold(const struct mh_group *group)
 {
     return group->is_measured && (group->source == MH_SOURCE_LRU_GEN

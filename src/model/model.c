@@ -56,6 +56,22 @@ void mh_model_spend_spare(struct mh_model *model, int cgroup, uint64_t bytes)
         model->cgroups.items[cgroup].spare_bytes = mh_excess(model->cgroups.items[cgroup].spare_bytes, bytes);
 }
 
+void mh_group_recall_home(struct mh_model *model, struct mh_group *group, struct mh_set *set)
+{
+    const struct mh_process *leader = set->processes.items[0];
+    MH_EACH(home, group->recalled.homes) {
+        if (home->pid != leader->pid || home->start_ticks != leader->start_ticks)
+            continue;
+        set->placement.home = mh_model_keep_mask(model, &home->nodes);
+        set->placement.peak_cpus = home->peak_cpus;
+        set->placement.reason = "home_before_restart";
+        *home = *MH_LAST(group->recalled.homes);
+        group->recalled.homes.count--;
+        MH_FIT(group->recalled.homes);
+        return;
+    }
+}
+
 int mh_model_subtree_end(const struct mh_model *model, const struct mh_group *group)
 {
     int end = group->cgroup + 1;

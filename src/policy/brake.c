@@ -22,12 +22,12 @@
 uint64_t mh_working_set_bytes(const struct mh_group *group)
 {
     const struct mh_memory_counters *counters = &group->counters;
-    if (!group->is_measured)
+    if (!mh_group_knows_working_set(group))
         return counters->anon_bytes + counters->file_bytes;
     uint64_t cache_bytes = mh_excess(counters->active_file_bytes, mh_mapped_cache(counters));
     cache_bytes =
         MH_MAX(cache_bytes, MH_MAX(group->reclaim.kept_bytes, (uint64_t)group->protect.cache_bytes));
-    return group->working_bytes +
+    return mh_group_working_bytes(group) +
            MH_MIN(cache_bytes, mh_unmapped_cache(counters) + mh_unmapped_shmem(counters));
 }
 

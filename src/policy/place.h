@@ -17,7 +17,7 @@ static inline bool mh_spot_is_misplaced(const struct mh_set *set, const struct m
 }
 
 /* role.c: who places each of the group's sets, and how much CPU it wants. */
-void mh_assign_roles(const struct mh_model *model, struct mh_group *group);
+void mh_assign_roles(struct mh_model *model, struct mh_group *group);
 /* The CPUs that every process of the set may use, isolated ones aside. */
 void mh_set_usable_cpus(const struct mh_model *model, const struct mh_set *set, struct mh_idset *cpus);
 

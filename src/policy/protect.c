@@ -22,8 +22,9 @@ static const char *obstacle(const struct mh_group *group)
 {
     if (mh_source_obstacle(group))
         return mh_source_obstacle(group);
-    return group->source != MH_SOURCE_PRESSURE && !group->is_measured ? "its working set is not measured yet"
-                                                                      : NULL;
+    return group->source != MH_SOURCE_PRESSURE && !mh_group_knows_working_set(group)
+               ? "its working set is not measured yet"
+               : NULL;
 }
 
 /* Use of unmapped cache and tmpfs leaves no trace until it has to be read back. It then counts, for long. */
@@ -136,7 +137,7 @@ static void watch_for_scarcity(struct mh_model *model)
 
 static enum mh_protection kind_for(const struct mh_model *model, const struct mh_group *group)
 {
-    bool is_hard = group->settings.protect == MH_PROTECT_ON && group->is_measured;
+    bool is_hard = group->settings.protect == MH_PROTECT_ON && mh_group_knows_working_set(group);
     return is_hard && model->now_usec >= model->scarce_until_usec ? MH_MEMORY_MIN : MH_MEMORY_LOW;
 }
 
@@ -240,7 +241,7 @@ static void explain(const struct mh_model *model, struct mh_group *group)
 {
     enum mh_protection kind = kind_for(model, group);
     if (group->settings.protect == MH_PROTECT_ON && kind == MH_MEMORY_LOW)
-        group->holding[MH_DUTY_PROTECT] = group->is_measured
+        group->holding[MH_DUTY_PROTECT] = mh_group_knows_working_set(group)
                                               ? "the host is nearly out of memory, so it has memory.low only"
                                               : "its working set is an estimate, so it has memory.low only";
     for (int index = group->cgroup; index >= 0; index = model->cgroups.items[index].parent)

@@ -96,7 +96,7 @@ static enum mh_role choose_role(const struct mh_model *model, struct mh_group *g
     return is_free ? MH_ROLE_STEER : MH_ROLE_FOLLOW;
 }
 
-void mh_assign_roles(const struct mh_model *model, struct mh_group *group)
+void mh_assign_roles(struct mh_model *model, struct mh_group *group)
 {
     bool is_off = group->settings.place == MH_PLACE_OFF;
     if (!is_off)
@@ -115,6 +115,8 @@ void mh_assign_roles(const struct mh_model *model, struct mh_group *group)
         if (role != placement->role || role == MH_ROLE_NONE)
             mh_placement_clear(placement);
         placement->role = role;
+        if (role == MH_ROLE_STEER)
+            mh_group_recall_home(model, group, set);
         placement->demand_cpus = demand_cpus;
         placement->peak_cpus =
             MH_MAX(demand_cpus, PEAK_MEMORY * placement->peak_cpus + (1 - PEAK_MEMORY) * demand_cpus);

@@ -40,6 +40,7 @@ static void free_group(struct mh_group *group)
     MH_EACH(process, group->processes)
         mh_process_free(*process);
     MH_CLEAR(group->processes);
+    MH_CLEAR(group->recalled.homes);
     free(group->nodes);
     free(group->section);
     free(group->path);

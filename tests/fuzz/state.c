@@ -1,4 +1,5 @@
 /* Targets for the files in the run folder, and for the commands that read them. */
+#include "memherd/daemon/state.h"
 #include "../../src/cli/terminal.h"
 #include "../../src/cli/top_screen.h"
 #include "fuzz.h"
@@ -42,6 +43,36 @@ static void fuzz_journal(struct input *input)
     mh_journal_clear(&again);
     written[input->length % (strlen(written) - 1)] = '\0';
     REQUIRE(mh_journal_parse(written, "boot", &again, &cause) == -EBADMSG);
+}
+
+/* What a daemon with two nodes and the one group 7 would pass on, or NULL if it refuses the text. */
+static char *pass_on(const char *text)
+{
+    struct mh_node nodes[] = { { .id = 0 }, { .id = 2 } };
+    struct mh_group group = { .id = 7, .settings.cold_after_usec = MH_SEC };
+    struct mh_sampler sampler = { .model = { .now_usec = 100 * MH_SEC,
+                                             .topology = { .nodes = nodes, .count = 2 } } };
+    MH_PUSH(sampler.model.groups, &group);
+    const char *cause = NULL;
+    int r = mh_state_recall(&sampler, text, "boot", &cause);
+    REQUIRE(r >= 0 || cause);
+    REQUIRE(group.found_at_usec <= sampler.model.now_usec &&
+            group.reclaim.took_at_usec <= sampler.model.now_usec);
+    REQUIRE(r <= 0 || group.reclaim.cold_age_usec >= MH_SEC);
+    MH_EACH(home, group.recalled.homes)
+        REQUIRE(!mh_idset_is_empty(&home->nodes) && mh_idset_next(&home->nodes, 2) < 0 &&
+                home->peak_cpus >= 0);
+    char *passed = r > 0 ? mh_state_format(&sampler.model, "boot") : NULL;
+    MH_CLEAR(group.recalled.homes);
+    MH_CLEAR(sampler.model.groups);
+    return passed;
+}
+
+static void fuzz_learned(struct input *input)
+{
+    MH_AUTO(mh_freep) char *once = pass_on(input->text);
+    MH_AUTO(mh_freep) char *twice = once ? pass_on(once) : NULL;
+    REQUIRE(!once || (twice && !strcmp(once, twice)));
 }
 
 /* NAME{LABEL="TEXT",...} NUMBER */
@@ -163,9 +194,6 @@ static void fuzz_request(struct input *input)
 }
 
 const struct target state_targets[] = {
-    { "journal", fuzz_journal },
-    { "status", fuzz_status },
-    { "advice", fuzz_advice },
-    { "request", fuzz_request },
-    { 0 },
+    { "journal", fuzz_journal }, { "learned", fuzz_learned }, { "status", fuzz_status },
+    { "advice", fuzz_advice },   { "request", fuzz_request }, { 0 },
 };

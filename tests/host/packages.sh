@@ -12,6 +12,7 @@ case_rpm_contents() {
     version=$(memherd --version)
     package=$(echo "$BUILD"/rpm/RPMS/*/"${version/ /-}"-*.rpm)
     contains "$(rpm -qpl "$package")" /usr/lib/systemd/system/memherd.service
+    contains "$(rpm -qpl "$package")" /usr/lib/systemd/system/memherd-restore.service
     contains "$(rpm -qpc "$package")" /etc/memherd/memherd.conf
     contains "$(rpm -qp --conflicts "$BUILD"/rpm/RPMS/noarch/*.rpm)" numad
 }
@@ -38,8 +39,11 @@ case_real_numad_stays() {
 }
 
 case_unit_is_hardened() {
-    sed "s|@BINDIR@|$BUILD|" packaging/memherd.service.in >"$SCRATCH/memherd.service"
-    systemd-analyze security --offline=true --threshold=40 "$SCRATCH/memherd.service" | tail -n 1
+    local unit
+    for unit in memherd-restore.service memherd.service; do
+        sed "s|@BINDIR@|$BUILD|" packaging/$unit.in >"$SCRATCH/$unit"
+        systemd-analyze security --offline=true --threshold=40 "$SCRATCH/$unit" | tail -n 1
+    done
 }
 
 # completions WORD...: of the last one.

@@ -65,6 +65,7 @@ void host_free(struct host *host)
         free(job->process);
         MH_CLEAR(job->group->processes);
         MH_CLEAR(job->group->sets);
+        MH_CLEAR(job->group->recalled.homes);
         free(job->cgroup->generations);
         free(job->group->nodes);
         free(job->group);

@@ -93,6 +93,20 @@ struct mh_rest {
     double calm_cpus;
 };
 
+/* Where the daemon before this one had placed the set that a process led. */
+struct mh_recalled_home {
+    pid_t pid;
+    uint64_t start_ticks;
+    struct mh_idset nodes;
+    double peak_cpus;
+};
+
+/* What that daemon knew, and this one has yet to find out for itself. */
+struct mh_recalled {
+    uint64_t working_bytes;
+    MH_ARRAY(struct mh_recalled_home) homes;
+};
+
 struct mh_tracker;
 
 struct mh_group {
@@ -140,6 +154,7 @@ struct mh_group {
     uint64_t age_bytes[MH_AGES];
     uint64_t aged_at_usec; /* by lru_gen */
 
+    struct mh_recalled recalled;
     struct mh_reclaim_state reclaim;
     struct mh_protect_state protect;
     const char *holding[MH_DUTIES];  /* why it is doing less than it might, or NULL */
@@ -179,6 +194,10 @@ double mh_group_locality(const struct mh_group *group, const struct mh_topology 
 
 /* Whether it is known which of its pages are hot, and not just how many. */
 bool mh_group_knows_pages(const struct mh_group *group);
+/* The working set, in pages that can be watched. The recalled one counts until the watch spans a cold age. */
+uint64_t mh_group_working_bytes(const struct mh_group *group);
+/* Whether that has been measured, by this daemon or by the one before. */
+bool mh_group_knows_working_set(const struct mh_group *group);
 /* Whether it has been watched for cold_after. */
 bool mh_group_knows_cold(const struct mh_group *group);
 

@@ -91,6 +91,9 @@ void mh_model_spend_spare(struct mh_model *model, int cgroup, uint64_t bytes);
 uint64_t mh_model_refault_bytes(const struct mh_model *model, const struct mh_memory_counters *before,
                                 const struct mh_memory_counters *after);
 
+/* Gives a set the home and the peak demand that the daemon before this one had for it, if any. Only once. */
+void mh_group_recall_home(struct mh_model *model, struct mh_group *group, struct mh_set *set);
+
 /* The index after the last descendant of the group's cgroup. */
 int mh_model_subtree_end(const struct mh_model *model, const struct mh_group *group);
 

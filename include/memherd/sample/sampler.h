@@ -88,6 +88,11 @@ bool mh_sample_groups(struct mh_sampler *sampler, uint64_t cpu_deadline_usec);
 /* Instead of those two: one group that holds just this process. -ESRCH if there is none. */
 int mh_sample_lone_process(struct mh_sampler *sampler, pid_t pid, const struct mh_group_settings *settings);
 
+/* The kernel keeps a cgroup's generations, so the lru_gen source can go on where another daemon left off.
+ * That takes the number of its walks, once the group has its aged_at_usec and watched_usec back. */
+unsigned mh_sample_walk_count(const struct mh_group *group);
+void mh_sample_resume_walks(struct mh_group *group, unsigned walk_count);
+
 /* Adds up, by node, what the group's processes map, from the last reading of their mappings. */
 void mh_sample_mapped_bytes(const struct mh_group *group, const struct mh_topology *topology,
                             uint64_t *bytes);

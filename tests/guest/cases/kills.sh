@@ -72,6 +72,19 @@ case_bad_journals() {
     memherd restore
 }
 
+# Long.
+case_bad_state() {
+    start_jobs_that_stay_scattered
+    start_daemon
+    within 30 all_changed
+    kill_daemon
+    echo '{"format":"memherd st' >/run/memherd/state
+    start_daemon
+    within 10 logged 'cannot use /run/memherd/state: .*measuring afresh'
+    within 30 all_changed
+    within 10 mentions /run/memherd/state working_bytes
+}
+
 fill_run() { ! cat /dev/zero >>/run/memherd/ballast 2>/dev/null; }
 
 case_full_run() {

@@ -50,10 +50,6 @@ redis_is_managed() {
     is "Redis's memory on the other node" "$away" '<' $((2 * MB))
 }
 
-service_pid() { echo "$(<"$CGROUPS/system.slice/memherd.service/cgroup.procs")"; }
-
-is_another_daemon() { shows ".stale == false and .pid != $1 and (.groups | length) == 1"; }
-
 case_package() {
     local pid edited
     keep_journal
@@ -78,13 +74,15 @@ case_package() {
     systemctl daemon-reload
     expect redis_is_managed
 
-    kill -KILL "$pid"
-    within 20 is_another_daemon "$pid"
+    watch_least $REDIS memory.min
+    crash_service
+    expect least_is $REDIS memory.min '>=' $((4 * MB))
     pid=$(service_pid)
     dpkg -i "$PROGRAMS/later.deb" >/dev/null
     expect same "the configuration" "$(<"$CONFIG")" "$edited"
     within 20 is_another_daemon "$pid"
-    within 20 value_is $REDIS memory.min '>' 0
+    throughout 3 value_is $REDIS memory.min '>=' $((4 * MB))
+    expect same "the log of stops" "$(journalctl -q -o cat MEMHERD_EVENT=stop)" 'stop restored=0 reason=handover'
 
     dpkg --purge memherd-numad memherd >/dev/null
     expect has_own_affinity redis

@@ -27,6 +27,18 @@ case_restore_after_kill() {
 }
 
 # Long.
+case_restore_after_handover() {
+    change_everything
+    kill -USR2 "$daemon_pid"
+    wait "$daemon_pid"
+    daemon_pid=''
+    expect all_changed
+    memherd restore
+    expect all_restored
+    expect same "what is left" "$(echo /run/memherd/{journal,state,status}*)" ''
+}
+
+# Long.
 case_restore_at_next_start() {
     change_everything
     kill_daemon

@@ -24,3 +24,43 @@ remove_unit() {
 
 # A failure's report includes what the service logged.
 keep_journal() { trap 'journalctl -q -n 60 -o cat -u memherd >"$DAEMON_LOG"' EXIT; }
+
+# The shipped units, around the memherd under test. They are not started.
+install_service() {
+    local unit
+    keep_journal
+    install "$PROGRAMS/memherd" /usr/local/bin/
+    for unit in memherd.service memherd-restore.service; do
+        write_unit $unit "$(sed 's|@BINDIR@|/usr/local/bin|' "${BASH_SOURCE[0]%/tests/*}/packaging/$unit.in")"
+    done
+    systemctl daemon-reload
+}
+
+service_pid() { echo "$(<"$CGROUPS/system.slice/memherd.service/cgroup.procs")"; }
+
+# is_another_daemon PID: one that has published.
+is_another_daemon() { shows ".stale == false and .pid != $1"; }
+
+# crash_service: returns once systemd has started the next daemon.
+crash_service() {
+    local pid
+    pid=$(service_pid)
+    kill -KILL "$pid"
+    await 30 is_another_daemon "$pid"
+}
+
+# watch_least CGROUP FILE: reads the value every few milliseconds, until the end of the case.
+watch_least() {
+    local record=$SCRATCH/least.${1//\//-}.$2 least value
+    least=$(group_value "$1" "$2")
+    echo "$least" >"$record"
+    while read -r value <"$CGROUPS/$1/$2"; do
+        ((value >= least)) || echo $((least = value)) >>"$record"
+        pause 0.02
+    done 2>/dev/null &
+    at_end kill $!
+    disown
+}
+
+# least_is CGROUP FILE OPERATOR LIMIT, of what watch_least has seen.
+least_is() { is "the least $2 of $1" "$(tail -n 1 "$SCRATCH/least.${1//\//-}.$2")" "${@:3}"; }
