@@ -3,6 +3,7 @@
 #include "memherd/base/log.h"
 #include "memherd/base/replace.h"
 #include "memherd/kernel/host.h"
+#include "memherd/kernel/writes.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -15,12 +16,17 @@ void mh_actor_init(struct mh_actor *actor, const struct mh_root *root, const str
                    int dir_fd)
 {
     *actor = (struct mh_actor){ .root = root, .fs = fs, .dir_fd = dir_fd, .boot_id = mh_host_boot_id(root) };
+    mh_guard_init_lock(&actor->lock);
+    actor->writes_fd = mh_writes_open();
+    mh_guard_add(&actor->guard, (struct mh_watcher){ mh_protection_look, actor, actor->writes_fd });
 }
 
 void mh_actor_clear(struct mh_actor *actor)
 {
+    if (!actor->root)
+        return;
     mh_journal_clear(&actor->journal);
-    mh_systemd_close(&actor->systemd);
+    mh_close_fd(&actor->writes_fd);
     tdestroy(actor->recent_lines, free);
     free(actor->boot_id);
     *actor = (struct mh_actor){ 0 };
@@ -41,6 +47,20 @@ int mh_actor_load_journal(struct mh_actor *actor, const char **cause)
     return r == -ESTALE ? 0 : r;
 }
 
+/* From a copy, so that the guard need not wait. */
+static char *format_journal(struct mh_actor *actor)
+{
+    struct mh_journal copy = actor->journal;
+    MH_AUTO(mh_freep)
+    struct mh_protection_record *records = MH_NEW(struct mh_protection_record, copy.protections.count);
+    pthread_mutex_lock(&actor->lock);
+    for (size_t i = 0; i < copy.protections.count; i++)
+        records[i] = copy.protections.items[i];
+    pthread_mutex_unlock(&actor->lock);
+    copy.protections.items = records;
+    return mh_journal_format(&copy, actor->boot_id);
+}
+
 static int save(struct mh_actor *actor)
 {
     struct mh_journal *journal = &actor->journal;
@@ -51,7 +71,7 @@ static int save(struct mh_actor *actor)
     if (mh_journal_is_empty(journal)) {
         r = unlinkat(actor->dir_fd, MH_JOURNAL_FILE, 0) < 0 && errno != ENOENT ? -errno : 0;
     } else {
-        MH_AUTO(mh_freep) char *text = mh_journal_format(journal, actor->boot_id);
+        MH_AUTO(mh_freep) char *text = format_journal(actor);
         r = mh_replace_file(actor->dir_fd, MH_JOURNAL_FILE, text, false);
     }
     if (r < 0 && mh_report_is_news(actor, MH_NEWS_OF_SAVING))
@@ -129,12 +149,18 @@ static bool tally_undo(int result, size_t *count, int *error)
     return result >= 0;
 }
 
-int mh_actor_undo_all(struct mh_actor *actor, size_t *count)
+static void clear_index(struct mh_cgroup_index *index)
+{
+    MH_EACH(cgroup, index->list)
+        mh_freep(&cgroup->path);
+    MH_CLEAR(index->list);
+}
+
+/* Undoes the masks, and finds the cgroups of the other records. */
+static int take_stock(struct mh_actor *actor, size_t *count)
 {
     struct mh_journal *journal = &actor->journal;
-    struct mh_cgroup_index index = { 0 };
-    /* This is the last chance, so an earlier failure to reach systemd does not count. */
-    mh_systemd_close(&actor->systemd);
+    MH_AUTO(clear_index) struct mh_cgroup_index index = { 0 };
     int error = mh_journal_is_empty(journal) ? 0 : mh_cgroupfs_walk(actor->fs, add_to_index, &index);
     bool knows_cgroups = error == 0;
     MH_SORT(index.list, mh_compare_u64);
@@ -155,21 +181,35 @@ int mh_actor_undo_all(struct mh_actor *actor, size_t *count)
     }
     journal->affinities.count = kept;
     MH_CLEAR(recorded.list);
+    journal->is_unsaved = true;
+    int r = knows_cgroups ? mh_protection_locate(actor, &index) : 0;
+    return error ? error : r;
+}
 
-    kept = 0;
-    MH_EACH(record, journal->protections) {
-        const struct mh_place_of_cgroup *cgroup = mh_cgroup_index_find(&index, record->cgroup_id);
-        if (!knows_cgroups || !tally_undo(mh_protection_undo(actor, record, cgroup), count, &error))
-            journal->protections.items[kept++] = *record;
+int mh_actor_adopt(struct mh_actor *actor)
+{
+    size_t count = 0;
+    int error = take_stock(actor, &count);
+    MH_EACH(record, actor->journal.protections) {
+        tally_undo(mh_unit_undo(actor, record), &count, &error);
+        /* systemd may have been reloaded while no daemon ran. */
+        if (record->is_located)
+            tally_undo(mh_protection_hold(actor, record, record->held_bytes), &count, &error);
     }
-    journal->protections.count = kept;
+    save(actor);
+    return error;
+}
+
+int mh_actor_undo_all(struct mh_actor *actor, size_t *count)
+{
+    struct mh_journal *journal = &actor->journal;
+    int error = take_stock(actor, count);
+    MH_EACH(record, journal->protections)
+        if (record->is_located)
+            tally_undo(mh_protection_undo(actor, record), count, &error);
+    mh_protection_drop_spent(actor);
     if (journal->has_balancing)
         tally_undo(undo_balancing(actor), count, &error);
-
-    MH_EACH(cgroup, index.list)
-        mh_freep(&cgroup->path);
-    MH_CLEAR(index.list);
-    journal->is_unsaved = true;
     int r = save(actor);
     return error ? error : r;
 }
@@ -208,8 +248,8 @@ void mh_actor_apply_settings(struct mh_actor *actor, struct mh_model *model, str
         bool is_affinity = action->kind == MH_ACTION_CONFINE || action->kind == MH_ACTION_RELEASE;
         if (action->dry_run || (!is_affinity && action->kind != MH_ACTION_PROTECT))
             continue;
-        bool undoes = is_affinity ? action->kind == MH_ACTION_RELEASE
-                                  : error && mh_protection_give_up(actor, model, action);
+        bool undoes =
+            is_affinity ? action->kind == MH_ACTION_RELEASE : error && mh_protection_give_up(model, action);
         if (error && !undoes)
             action->error = error;
         else if (is_affinity)

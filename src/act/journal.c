@@ -208,8 +208,10 @@ void mh_journal_clear(struct mh_journal *journal)
         MH_CLEAR(record->threads);
     MH_CLEAR(journal->affinities);
     mh_idpool_clear(&journal->masks);
-    MH_EACH(record, journal->protections)
+    MH_EACH(record, journal->protections) {
         mh_freep(&record->unit.name);
+        mh_freep(&record->path);
+    }
     MH_CLEAR(journal->protections);
     *journal = (struct mh_journal){ 0 };
 }

@@ -1,11 +1,15 @@
+/* memory.min and memory.low are written to the cgroups' files alone. systemd writes its own values over them
+ * whenever it applies a unit, so the guard hears of each write, and puts memherd's back. */
+#include "memherd/base/clock.h"
 #include "memherd/kernel/memcg.h"
+#include "memherd/kernel/writes.h"
 #include "settings.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
-/* A value that someone else has lowered this often, each time within the pause, is left to them. */
-#define CONTESTED_OVERRIDES 3
+/* A value that is lowered this often in a second is being fought over, and is left to the other manager. */
+#define CONTESTED_OVERRIDES 50
 #define CONTEST_PAUSE_USEC (600 * MH_SEC)
 
 static bool is_ours(const struct mh_protection_record *record, uint64_t bytes)
@@ -13,86 +17,77 @@ static bool is_ours(const struct mh_protection_record *record, uint64_t bytes)
     return bytes == record->new_bytes || bytes == record->previous_bytes;
 }
 
-static int open_cgroup(const struct mh_actor *actor, const struct mh_place_of_cgroup *cgroup)
+static int open_cgroup(const struct mh_actor *actor, const struct mh_protection_record *record)
 {
-    return cgroup ? mh_cgroup_open(actor->fs, cgroup->path, cgroup->id) : -ESRCH;
+    return record->path ? mh_cgroup_open(actor->fs, record->path, record->cgroup_id) : -ESRCH;
 }
 
-static int undo_file(const struct mh_protection_record *record, int fd)
+/* The value has gone with the cgroup, or with its memory controller. */
+static bool is_gone(int error)
 {
-    uint64_t bytes = 0;
-    int r = fd < 0 ? fd : mh_memcg_read_protection(fd, record->kind, &bytes);
-    if (r == 0 && (!is_ours(record, bytes) || bytes == record->old_bytes))
-        return 0;
+    return error == -ESRCH || error == -ENOENT || error == -ENODEV;
+}
+
+static int read_value(int fd, const struct mh_protection_record *record, uint64_t *bytes)
+{
+    return fd < 0 ? fd : mh_memcg_read_protection(fd, record->kind, bytes);
+}
+
+static bool is_contested(struct mh_protection_record *record)
+{
+    uint64_t now_usec = mh_now_usec();
+    if (now_usec - record->overridden_at_usec > MH_SEC) {
+        record->overridden_at_usec = now_usec;
+        record->override_count = 0;
+    }
+    if (++record->override_count >= CONTESTED_OVERRIDES)
+        record->contested_until_usec = now_usec + CONTEST_PAUSE_USEC;
+    return now_usec < record->contested_until_usec;
+}
+
+/* Brings the file to `bytes`, or to the administrator's value if that is higher. Whatever someone else has
+ * written since memherd did is the administrator's value from now on. */
+static int hold(struct mh_protection_record *record, int fd, uint64_t bytes)
+{
+    uint64_t found_bytes = 0;
+    int r = read_value(fd, record, &found_bytes);
+    if (r < 0)
+        return r;
+    if (found_bytes != record->held_bytes) {
+        if (bytes <= record->old_bytes || (found_bytes < bytes && is_contested(record)))
+            bytes = 0;
+        record->is_unsaved |= found_bytes != record->old_bytes;
+        record->old_bytes = record->held_bytes = found_bytes;
+    }
+    bytes = MH_MAX(bytes, record->old_bytes);
+    if (bytes != found_bytes)
+        r = mh_memcg_write_protection(fd, record->kind, bytes);
     if (r == 0)
-        r = mh_memcg_write_protection(fd, record->kind, record->old_bytes);
-    /* The value has gone with the cgroup, or with its memory controller. */
-    if (r == -ESRCH || r == -ENOENT || r == -ENODEV)
-        return 0;
-    return r < 0 ? r : 1;
-}
-
-int mh_protection_undo(struct mh_actor *actor, struct mh_protection_record *record,
-                       const struct mh_place_of_cgroup *cgroup)
-{
-    MH_AUTO(mh_close_fd) int fd = open_cgroup(actor, cgroup);
-    int file_result = undo_file(record, fd);
-    int unit_result = mh_unit_undo(actor, record, fd);
-    int r = file_result < 0 ? file_result : unit_result < 0 ? unit_result : file_result || unit_result;
-    if (r > 0 || (r < 0 && mh_report_is_news(actor, mh_hash(record->cgroup_id) ^ record->kind)))
-        mh_report_undo(cgroup, mh_memcg_protection_file(record->kind), r, "undo");
+        record->held_bytes = bytes;
     return r;
 }
 
-/* Once the file holds the administrator's value again, the unit must too. Returns whether it does. */
-static bool release_unit(struct mh_actor *actor, struct mh_protection_record *record,
-                         const struct mh_place_of_cgroup *cgroup)
+int mh_protection_hold(const struct mh_actor *actor, struct mh_protection_record *record, uint64_t bytes)
 {
-    if (record->unit.name && record->new_bytes == record->old_bytes) {
-        MH_AUTO(mh_close_fd) int fd = open_cgroup(actor, cgroup);
-        mh_unit_undo(actor, record, fd);
-    }
-    return !record->unit.name;
+    MH_AUTO(mh_close_fd) int fd = open_cgroup(actor, record);
+    int r = hold(record, fd, bytes);
+    if (is_gone(r))
+        record->held_bytes = record->old_bytes;
+    return is_gone(r) ? 0 : r;
 }
 
-/* Returns whether the record is still needed. */
-static bool claim_value(const struct mh_model *model, struct mh_journal *journal,
-                        struct mh_protection_record *record, struct mh_protection_value *value)
+uint64_t mh_protection_look(void *context)
 {
-    if (model->now_usec - record->overridden_at_usec > CONTEST_PAUSE_USEC)
-        record->override_count = 0;
-    if (!is_ours(record, value->current_bytes)) {
-        record->override_count += value->current_bytes < record->new_bytes;
-        record->overridden_at_usec = model->now_usec;
-        record->old_bytes = value->current_bytes;
-    }
-    journal->is_unsaved |=
-        record->new_bytes != value->current_bytes || record->previous_bytes != value->current_bytes;
-    record->new_bytes = record->previous_bytes = value->current_bytes;
-    value->admin_bytes = record->old_bytes;
-    value->is_contested = record->override_count >= CONTESTED_OVERRIDES;
-    return record->old_bytes != record->new_bytes || record->override_count;
-}
-
-void mh_protection_claim(struct mh_actor *actor, struct mh_model *model, const struct mh_cgroup_index *index)
-{
-    struct mh_journal *journal = &actor->journal;
-    size_t kept = 0;
-    MH_EACH(record, journal->protections) {
-        const struct mh_place_of_cgroup *place = mh_cgroup_index_find(index, record->cgroup_id);
-        struct mh_cgroup *cgroup = place ? &model->cgroups.items[place->index] : NULL;
-        bool is_needed;
-        if (cgroup && cgroup->has_protection) {
-            is_needed = claim_value(model, journal, record, &cgroup->protection[record->kind]);
-            is_needed |= !release_unit(actor, record, place);
-        } else {
-            is_needed = mh_protection_undo(actor, record, place) < 0;
-        }
-        if (is_needed)
-            journal->protections.items[kept++] = *record;
-    }
-    journal->is_unsaved |= kept != journal->protections.count;
-    journal->protections.count = kept;
+    struct mh_actor *actor = context;
+    struct mh_watch_numbers written = { 0 };
+    bool is_whole = mh_writes_read(actor->writes_fd, &written);
+    pthread_mutex_lock(&actor->lock);
+    MH_EACH(record, actor->journal.protections)
+        if (!is_whole || mh_watch_numbers_have(&written, record->watch))
+            mh_protection_hold(actor, record, record->held_bytes);
+    pthread_mutex_unlock(&actor->lock);
+    MH_CLEAR(written.list);
+    return UINT64_MAX;
 }
 
 static int compare_records(const void *a, const void *b)
@@ -103,6 +98,97 @@ static int compare_records(const void *a, const void *b)
                                                : MH_ORDER(left->kind, right->kind);
 }
 
+int mh_protection_locate(struct mh_actor *actor, const struct mh_cgroup_index *index)
+{
+    int error = 0;
+    MH_SORT(actor->journal.protections, compare_records);
+    MH_EACH(record, actor->journal.protections) {
+        const struct mh_place_of_cgroup *place = mh_cgroup_index_find(index, record->cgroup_id);
+        if (record->is_located)
+            continue;
+        mh_freep(&record->path);
+        record->path = place ? mh_strdup(place->path) : NULL;
+        MH_AUTO(mh_close_fd) int fd = open_cgroup(actor, record);
+        record->watch = mh_writes_add(actor->writes_fd, fd, mh_memcg_protection_file(record->kind));
+        uint64_t bytes = 0;
+        int r = read_value(fd, record, &bytes);
+        record->held_bytes = is_ours(record, bytes) ? bytes : record->new_bytes;
+        record->is_located = r == 0 || is_gone(r);
+        error = record->is_located ? error : r;
+    }
+    return error;
+}
+
+int mh_protection_undo(struct mh_actor *actor, struct mh_protection_record *record)
+{
+    MH_AUTO(mh_close_fd) int fd = open_cgroup(actor, record);
+    uint64_t bytes = 0;
+    pthread_mutex_lock(&actor->lock);
+    int r = read_value(fd, record, &bytes);
+    if (r == 0)
+        r = hold(record, fd, 0);
+    if (r == 0 || is_gone(r))
+        r = r == 0 && bytes != record->old_bytes;
+    pthread_mutex_unlock(&actor->lock);
+
+    int unit_result = mh_unit_undo(actor, record);
+    r = r < 0 ? r : unit_result < 0 ? unit_result : r || unit_result;
+    if (r > 0 || (r < 0 && mh_report_is_news(actor, mh_hash(record->cgroup_id) ^ record->kind)))
+        mh_report_undo(record->path ? &(struct mh_place_of_cgroup){ .path = record->path } : NULL,
+                       mh_memcg_protection_file(record->kind), r, "undo");
+    record->is_spent = r >= 0;
+    return r;
+}
+
+void mh_protection_drop_spent(struct mh_actor *actor)
+{
+    struct mh_journal *journal = &actor->journal;
+    size_t kept = 0;
+    pthread_mutex_lock(&actor->lock);
+    MH_EACH(record, journal->protections) {
+        if (record->is_spent) {
+            mh_writes_remove(actor->writes_fd, record->watch);
+            free(record->path);
+        } else {
+            journal->protections.items[kept++] = *record;
+        }
+    }
+    journal->is_unsaved |= kept != journal->protections.count;
+    journal->protections.count = kept;
+    pthread_mutex_unlock(&actor->lock);
+}
+
+/* The model may have been read between someone's write and the guard's. */
+static void claim_value(struct mh_actor *actor, struct mh_protection_record *record,
+                        struct mh_protection_value *value)
+{
+    pthread_mutex_lock(&actor->lock);
+    if (value->current_bytes != record->held_bytes)
+        mh_protection_hold(actor, record, record->held_bytes);
+    actor->journal.is_unsaved |= record->is_unsaved || record->new_bytes != record->held_bytes ||
+                                 record->previous_bytes != record->held_bytes;
+    record->is_unsaved = false;
+    record->new_bytes = record->previous_bytes = record->held_bytes;
+    *value = (struct mh_protection_value){ .current_bytes = record->held_bytes,
+                                           .admin_bytes = record->old_bytes,
+                                           .is_contested = mh_now_usec() < record->contested_until_usec };
+    record->is_spent = record->held_bytes == record->old_bytes && !value->is_contested;
+    pthread_mutex_unlock(&actor->lock);
+}
+
+void mh_protection_claim(struct mh_actor *actor, struct mh_model *model, const struct mh_cgroup_index *index)
+{
+    MH_EACH(record, actor->journal.protections) {
+        const struct mh_place_of_cgroup *place = mh_cgroup_index_find(index, record->cgroup_id);
+        struct mh_cgroup *cgroup = place ? &model->cgroups.items[place->index] : NULL;
+        if (cgroup && cgroup->has_protection)
+            claim_value(actor, record, &cgroup->protection[record->kind]);
+        else
+            mh_protection_undo(actor, record);
+    }
+    mh_protection_drop_spent(actor);
+}
+
 static struct mh_protection_record *find_record(const struct mh_journal *journal, uint64_t cgroup_id,
                                                 enum mh_protection kind)
 {
@@ -110,79 +196,67 @@ static struct mh_protection_record *find_record(const struct mh_journal *journal
     return MH_FIND(journal->protections, &key, compare_records);
 }
 
-/* A daemon begins with none, and keeps them in order. */
-static struct mh_protection_record *add_record(struct mh_journal *journal,
-                                               const struct mh_protection_record *added)
+/* They are kept in order. */
+static struct mh_protection_record *add_record(struct mh_actor *actor, const struct mh_cgroup *cgroup,
+                                               enum mh_protection kind)
 {
-    MH_PUSH(journal->protections, *added);
+    struct mh_journal *journal = &actor->journal;
+    MH_AUTO(mh_close_fd) int fd = mh_cgroup_open(actor->fs, cgroup->path, cgroup->id);
+    struct mh_protection_record added = {
+        .cgroup_id = cgroup->id,
+        .kind = kind,
+        .path = mh_strdup(cgroup->path),
+        .is_located = true,
+        .watch = mh_writes_add(actor->writes_fd, fd, mh_memcg_protection_file(kind)),
+    };
+    added.old_bytes = added.previous_bytes = added.held_bytes = cgroup->protection[kind].current_bytes;
+    MH_PUSH(journal->protections, added);
     struct mh_protection_record *record = MH_LAST(journal->protections);
-    for (; record > journal->protections.items && compare_records(record - 1, added) > 0; record--)
+    for (; record > journal->protections.items && compare_records(record - 1, &added) > 0; record--)
         record[0] = record[-1];
-    *record = *added;
+    *record = added;
     return record;
-}
-
-/* Opens the cgroup, unless someone has written the value since it was read. */
-static int open_unchanged(const struct mh_actor *actor, const struct mh_cgroup *cgroup,
-                          enum mh_protection kind)
-{
-    int fd = mh_cgroup_open(actor->fs, cgroup->path, cgroup->id);
-    uint64_t bytes = 0;
-    if (fd >= 0 &&
-        (mh_memcg_read_protection(fd, kind, &bytes) < 0 || bytes != cgroup->protection[kind].current_bytes))
-        mh_close_fd(&fd);
-    return fd;
 }
 
 void mh_protection_record(struct mh_actor *actor, const struct mh_model *model,
                           const struct mh_action *action)
 {
-    struct mh_journal *journal = &actor->journal;
     const struct mh_cgroup *cgroup = &model->cgroups.items[action->cgroup];
-    MH_AUTO(mh_close_fd) int fd = open_unchanged(actor, cgroup, action->protection);
-    if (fd < 0)
-        return;
-    struct mh_protection_record *record = find_record(journal, cgroup->id, action->protection);
-    if (!record) {
-        uint64_t current_bytes = cgroup->protection[action->protection].current_bytes;
-        record = add_record(journal, &(struct mh_protection_record){
-                                         .cgroup_id = cgroup->id,
-                                         .kind = action->protection,
-                                         .old_bytes = current_bytes,
-                                         .previous_bytes = current_bytes,
-                                     });
-    }
+    pthread_mutex_lock(&actor->lock);
+    struct mh_protection_record *record = find_record(&actor->journal, cgroup->id, action->protection);
+    if (!record)
+        record = add_record(actor, cgroup, action->protection);
     record->new_bytes = action->bytes;
-    mh_unit_record(actor, record, cgroup->path);
-    journal->is_unsaved = true;
+    actor->journal.is_unsaved = true;
+    pthread_mutex_unlock(&actor->lock);
 }
 
-bool mh_protection_give_up(struct mh_actor *actor, const struct mh_model *model, struct mh_action *action)
+bool mh_protection_give_up(const struct mh_model *model, struct mh_action *action)
 {
-    const struct mh_cgroup *cgroup = &model->cgroups.items[action->cgroup];
-    struct mh_protection_record *record = find_record(&actor->journal, cgroup->id, action->protection);
-    if (!record || action->bytes >= cgroup->protection[action->protection].current_bytes)
+    const struct mh_protection_value *value =
+        &model->cgroups.items[action->cgroup].protection[action->protection];
+    if (action->bytes >= value->current_bytes)
         return false;
-    action->bytes = record->new_bytes = record->old_bytes;
+    action->bytes = value->admin_bytes;
     free(action->reason);
     action->reason = mh_strdup("reason=not_recorded");
     return true;
 }
 
-void mh_protection_apply(struct mh_actor *actor, const struct mh_model *model, struct mh_action *action)
+/* A plan that rests on another value of the administrator's than today's is left to the next cycle. */
+void mh_protection_apply(struct mh_actor *actor, struct mh_model *model, struct mh_action *action)
 {
     struct mh_cgroup *cgroup = &model->cgroups.items[action->cgroup];
+    struct mh_protection_value *value = &cgroup->protection[action->protection];
+    pthread_mutex_lock(&actor->lock);
     struct mh_protection_record *record = find_record(&actor->journal, cgroup->id, action->protection);
-    MH_AUTO(mh_close_fd) int fd = open_unchanged(actor, cgroup, action->protection);
-    if (fd < 0 || !record || record->new_bytes != action->bytes)
-        return;
-    action->error = mh_memcg_write_protection(fd, action->protection, action->bytes);
-    action->is_complete = action->error == 0;
-    if (!action->is_complete)
-        return;
-    cgroup->protection[action->protection].current_bytes = action->bytes;
-    if (record->new_bytes == record->old_bytes)
-        mh_unit_undo(actor, record, fd);
-    else
-        mh_unit_apply(actor, record, fd);
+    MH_AUTO(mh_close_fd) int fd = open_cgroup(actor, record);
+    int r = hold(record, fd, record->held_bytes);
+    if (r == 0 && record->old_bytes == value->admin_bytes && record->held_bytes == value->current_bytes) {
+        r = hold(record, fd, action->bytes);
+        action->is_complete = r == 0;
+    }
+    action->error = is_gone(r) ? 0 : r;
+    value->current_bytes = record->held_bytes;
+    pthread_mutex_unlock(&actor->lock);
 }

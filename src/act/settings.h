@@ -17,7 +17,7 @@ struct mh_cgroup_index {
 /* NULL if the cgroup is gone. */
 const struct mh_place_of_cgroup *mh_cgroup_index_find(const struct mh_cgroup_index *index, uint64_t id);
 
-/* Undoing returns how many settings it put back, or a negative errno. `cgroup` may be NULL. */
+/* Undoing returns how many settings it put back, or a negative errno. */
 
 void mh_affinity_claim(struct mh_actor *actor, struct mh_model *model, const struct mh_cgroup_index *index);
 void mh_affinity_record(struct mh_actor *actor, const struct mh_model *model, const struct mh_action *action);
@@ -28,17 +28,22 @@ int mh_affinity_undo(const struct mh_actor *actor, const struct mh_affinity_reco
 void mh_protection_claim(struct mh_actor *actor, struct mh_model *model, const struct mh_cgroup_index *index);
 void mh_protection_record(struct mh_actor *actor, const struct mh_model *model,
                           const struct mh_action *action);
-void mh_protection_apply(struct mh_actor *actor, const struct mh_model *model, struct mh_action *action);
+void mh_protection_apply(struct mh_actor *actor, struct mh_model *model, struct mh_action *action);
 /* For when the journal cannot be saved. Protection that is too high can end in an OOM kill, so an action that
  * would lower it is changed to put the administrator's value back. Returns whether it is such a one. */
-bool mh_protection_give_up(struct mh_actor *actor, const struct mh_model *model, struct mh_action *action);
-int mh_protection_undo(struct mh_actor *actor, struct mh_protection_record *record,
-                       const struct mh_place_of_cgroup *cgroup);
+bool mh_protection_give_up(const struct mh_model *model, struct mh_action *action);
+/* Finds the cgroups of the records that were read from a file. Returns 0 or a negative errno. */
+int mh_protection_locate(struct mh_actor *actor, const struct mh_cgroup_index *index);
+/* The first marks the record as spent. */
+int mh_protection_undo(struct mh_actor *actor, struct mh_protection_record *record);
+void mh_protection_drop_spent(struct mh_actor *actor);
+/* With the actor's lock held: gives the file this value, or the administrator's if that is higher. The value
+ * must be in the journal, or be 0. Returns 0 or a negative errno. */
+int mh_protection_hold(const struct mh_actor *actor, struct mh_protection_record *record, uint64_t bytes);
+/* The watcher that writes a value again after someone has lowered it. Its context is the actor. */
+uint64_t mh_protection_look(void *context);
 
-/* unit.c: the part of a protection that systemd keeps. `fd` is the cgroup's, or negative if that has gone. */
-void mh_unit_record(struct mh_actor *actor, struct mh_protection_record *record, const char *path);
-void mh_unit_apply(struct mh_actor *actor, const struct mh_protection_record *record, int fd);
-int mh_unit_undo(struct mh_actor *actor, struct mh_protection_record *record, int fd);
+int mh_unit_undo(struct mh_actor *actor, struct mh_protection_record *record);
 
 /* Logs that `count` settings of a cgroup were put back, if any were. */
 void mh_report_undo(const struct mh_place_of_cgroup *cgroup, const char *setting, int count,

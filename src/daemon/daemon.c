@@ -97,6 +97,15 @@ static int undo_leftovers(struct mh_herd *herd, size_t *count)
     return r < 0 ? r : undo(herd, count);
 }
 
+static int adopt_leftovers(struct mh_herd *herd)
+{
+    int r = load_journal(herd);
+    if (r == 0 && (r = mh_actor_adopt(&herd->actor)) < 0)
+        mh_log_error("cannot take over the settings in %s/%s: %s", mh_rundir_path(), MH_JOURNAL_FILE,
+                     strerror(-r));
+    return r;
+}
+
 static void log_handover(void)
 {
     mh_log_event(MH_LOG_INFO, "stop restored=0 reason=handover");
@@ -195,7 +204,7 @@ int mh_daemon_run(const char *config_path, bool dry_run)
     }
     r = open_host(&herd, "run");
     if (r == 0 && !dry_run)
-        r = load_journal(&herd);
+        r = adopt_leftovers(&herd);
     if (r == 0)
         r = open_sampler(&herd);
     if (r < 0)

@@ -36,7 +36,9 @@ static void *work(void *context)
 static int on_stuck(sd_event_source *source, uint64_t usec, void *context)
 {
     (void)source, (void)usec;
-    mh_herd_abandon(context);
+    struct mh_herd *herd = context;
+    mh_guard_stop(&herd->actor.guard);
+    mh_herd_abandon(herd);
 }
 
 static int on_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *context)
@@ -126,6 +128,8 @@ int mh_herd_serve(struct mh_herd *herd)
         r = sd_event_add_io(event, NULL, done_fd, EPOLLIN, on_done, NULL);
     if (r >= 0)
         r = sd_event_set_watchdog(event, true);
+    if (r >= 0)
+        r = mh_guard_start(&herd->actor.guard);
     if (r >= 0) {
         watch_commands(herd, event, &on_pauses, &on_nudge);
         r = -pthread_create(&loop.worker, NULL, work, &loop);
@@ -136,6 +140,7 @@ int mh_herd_serve(struct mh_herd *herd)
         eventfd_write(herd->wake_fd, 1);
         pthread_join(loop.worker, NULL);
     }
+    mh_guard_stop(&herd->actor.guard);
     if (r < 0)
         mh_log_error("the event loop failed: %s", strerror(-r));
     return MH_MIN(r, 0);

@@ -176,27 +176,3 @@ int mh_memcg_check_aim(int fd)
 {
     return mh_memcg_reclaim(fd, 0, MH_FILE_MEMORY);
 }
-
-static const char *const unit_settings[MH_UNIT_SETTINGS] = {
-    "cpuset.cpus", "cpuset.mems",     "memory.max",       "memory.high",      "memory.min",
-    "memory.low",  "memory.swap.max", "memory.zswap.max", "memory.oom.group", "cpu.max",
-    "cpu.weight",  "io.weight",       "pids.max",
-};
-
-void mh_memcg_save_settings(int fd, struct mh_memcg_settings *settings)
-{
-    *settings = (struct mh_memcg_settings){ 0 };
-    for (size_t i = 0; i < MH_UNIT_SETTINGS; i++)
-        mh_read_text(fd, unit_settings[i], &settings->texts[i]);
-}
-
-void mh_memcg_restore_settings(int fd, struct mh_memcg_settings *settings)
-{
-    for (size_t i = 0; i < MH_UNIT_SETTINGS; i++) {
-        MH_AUTO(mh_freep) char *before = MH_TAKE(settings->texts[i]);
-        MH_AUTO(mh_freep) char *now = NULL;
-        mh_read_text(fd, unit_settings[i], &now);
-        if (before && (!now || strcmp(before, now) != 0))
-            mh_write_text(fd, unit_settings[i], "%s", before);
-    }
-}

@@ -1,9 +1,11 @@
 #include "memherd/kernel/systemd.h"
 #include "memherd/base/clock.h"
+#include "memherd/base/replace.h"
 #include "memherd/kernel/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <systemd/sd-bus.h>
@@ -127,27 +129,6 @@ char *mh_systemd_find_workers(struct mh_systemd *systemd, const char *unit)
     return list;
 }
 
-int mh_systemd_get_protection(struct mh_systemd *systemd, const char *unit, enum mh_protection kind,
-                              uint64_t *bytes)
-{
-    MH_AUTO(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
-    int r = get_property(systemd, unit, interface_of(unit), property_names[kind], "t", &reply);
-    if (r == 0)
-        r = sd_bus_message_read(reply, "t", bytes);
-    return MH_MIN(r, 0);
-}
-
-int mh_systemd_set_protection(struct mh_systemd *systemd, const char *unit, enum mh_protection kind,
-                              uint64_t bytes)
-{
-    int r = connect_to_bus(systemd);
-    if (r < 0)
-        return r;
-    r = sd_bus_call_method(systemd->bus, NAME, MANAGER_PATH, NAME ".Manager", "SetUnitProperties", NULL, NULL,
-                           "sba(sv)", unit, true, 1, property_names[kind], "t", bytes);
-    return r == -ENOENT ? -ESRCH : note_result(systemd, r);
-}
-
 static char *drop_in_path(size_t folder, const char *unit, enum mh_protection kind)
 {
     return mh_format("%s/%s.d/50-%s.conf", drop_in_folders[folder], unit, property_names[kind]);
@@ -165,6 +146,27 @@ int mh_systemd_read_drop_in(const char *unit, enum mh_protection kind, uint64_t 
             *bytes = UINT64_MAX;
     }
     return r;
+}
+
+int mh_systemd_change_drop_in(const char *unit, enum mh_protection kind, uint64_t bytes)
+{
+    const char *interface = interface_of(unit);
+    for (size_t folder = 0; interface && folder < MH_COUNT(drop_in_folders); folder++) {
+        MH_AUTO(mh_freep) char *path = drop_in_path(folder, unit, kind);
+        if (access(path, F_OK) < 0)
+            continue;
+        char *slash = strrchr(path, '/');
+        *slash = '\0';
+        MH_AUTO(mh_close_fd) int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (fd < 0)
+            return -errno;
+        MH_AUTO(mh_freep)
+        char *value = bytes == UINT64_MAX ? mh_strdup("infinity") : mh_format("%" PRIu64, bytes);
+        MH_AUTO(mh_freep)
+        char *text = mh_format("[%s]\n%s=%s\n", strrchr(interface, '.') + 1, property_names[kind], value);
+        return mh_replace_file(fd, slash + 1, text, false);
+    }
+    return -ENOENT;
 }
 
 int mh_systemd_remove_drop_in(const char *unit, enum mh_protection kind)

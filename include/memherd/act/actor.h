@@ -1,9 +1,9 @@
 /* Carries out a plan, logs it, and can undo every setting that it made. An action that is marked as a dry
  * run is only logged. */
 #pragma once
+#include "memherd/act/guard.h"
 #include "memherd/act/journal.h"
 #include "memherd/kernel/cgroup.h"
-#include "memherd/kernel/systemd.h"
 #include "memherd/model/plan.h"
 
 struct mh_actor {
@@ -12,8 +12,10 @@ struct mh_actor {
     int dir_fd; /* the folder of the journal */
     char *boot_id;
     struct mh_journal journal;
-    struct mh_systemd systemd;
-    void *recent_lines; /* dry runs and failures that need not be logged again yet */
+    struct mh_guard guard;
+    pthread_mutex_t lock; /* of the journal's protections, which the guard changes too; held only briefly */
+    int writes_fd;        /* tells of writes to their files */
+    void *recent_lines;   /* dry runs and failures that need not be logged again yet */
     uint64_t lines_since_usec;
 };
 
@@ -23,8 +25,13 @@ void mh_actor_clear(struct mh_actor *actor);
 
 /* Reads what an earlier daemon left. Returns 0, or a negative errno and in *cause why it cannot be used. */
 int mh_actor_load_journal(struct mh_actor *actor, const char **cause);
+/* Goes on with a journal that has been read: its protection and kernel balancing stay in force, to be managed
+ * from the first cycle on. Masks and drop-ins are put back. Returns 0, or a negative errno, after which no
+ * cycle may run. */
+int mh_actor_adopt(struct mh_actor *actor);
 /* Puts back every setting that still has the value that memherd gave it, and adds them to *count. Returns 0,
- * or the negative errno of one that could not be put back and stays in the journal. */
+ * or the negative errno of one that could not be put back and stays in the journal. The guard must not be
+ * running. */
 int mh_actor_undo_all(struct mh_actor *actor, size_t *count);
 
 /* Tells the model which masks and protection are memherd's own, and undoes those that belong to no managed

@@ -28,9 +28,9 @@ struct mh_affinity_record {
     unsigned empty_cycles; /* not stored */
 };
 
-/* The same protection as a property of the cgroup's systemd unit. That outlasts the cgroup. */
+/* The same protection as a drop-in of the cgroup's systemd unit, which version 0.1 made. */
 struct mh_unit_record {
-    char *name; /* NULL if systemd has been told nothing */
+    char *name; /* NULL for none */
     uint64_t old_bytes;
     uint64_t previous_bytes;
     uint64_t new_bytes;
@@ -45,8 +45,17 @@ struct mh_protection_record {
     uint64_t previous_bytes;
     uint64_t new_bytes;
     struct mh_unit_record unit;
-    unsigned override_count; /* by someone else, lately; these two are not stored */
-    uint64_t overridden_at_usec;
+
+    /* The rest is not stored. */
+    char *path; /* of the cgroup; NULL if it had gone when the journal was read */
+    bool is_located;
+    uint64_t held_bytes; /* what the file holds, unless someone has just written it */
+    int watch;           /* what stands for the file among the writes that the guard hears of */
+    unsigned override_count;
+    uint64_t overridden_at_usec; /* the first of those */
+    uint64_t contested_until_usec;
+    bool is_unsaved;
+    bool is_spent;
 };
 
 struct mh_journal {

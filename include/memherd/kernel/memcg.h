@@ -35,16 +35,6 @@ int mh_memcg_write_protection(int fd, enum mh_protection kind, uint64_t bytes);
  * kind (before Linux 6.11), and -ENOENT if it has no memory.reclaim. */
 int mh_memcg_reclaim(int fd, uint64_t bytes, enum mh_memory_kind kind);
 
-/* A copy of the settings that systemd writes over when one property of a unit changes. */
-#define MH_UNIT_SETTINGS 13
-struct mh_memcg_settings {
-    char *texts[MH_UNIT_SETTINGS];
-};
-
-void mh_memcg_save_settings(int fd, struct mh_memcg_settings *settings);
-/* Writes back those that have changed, and frees the copy. */
-void mh_memcg_restore_settings(int fd, struct mh_memcg_settings *settings);
-
 /* Whether the kernel has memory.reclaim, and whether that can keep to one kind. The second is found by asking
  * for no bytes: -EOPNOTSUPP if it cannot, and -EACCES without root. */
 bool mh_memcg_can_reclaim(int fd);

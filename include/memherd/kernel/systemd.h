@@ -20,13 +20,8 @@ int mh_systemd_find_cgroup(struct mh_systemd *systemd, const char *unit, char **
  * their names with " or " between them, which the caller frees. */
 char *mh_systemd_find_workers(struct mh_systemd *systemd, const char *unit);
 
-/* A unit's MemoryMin or MemoryLow. Setting one lasts until the next boot, through a drop-in, and makes
- * systemd write all of the cgroup's files again. */
-int mh_systemd_get_protection(struct mh_systemd *systemd, const char *unit, enum mh_protection kind,
-                              uint64_t *bytes);
-int mh_systemd_set_protection(struct mh_systemd *systemd, const char *unit, enum mh_protection kind,
-                              uint64_t bytes);
-
-/* The value in that drop-in; UINT64_MAX where it is no number. -ENOENT if there is none. */
+/* The drop-in that holds a unit's MemoryMin or MemoryLow until the next boot; systemd itself is not told of a
+ * change. Its value is UINT64_MAX where it is no number. -ENOENT if there is none. */
 int mh_systemd_read_drop_in(const char *unit, enum mh_protection kind, uint64_t *bytes);
+int mh_systemd_change_drop_in(const char *unit, enum mh_protection kind, uint64_t bytes);
 int mh_systemd_remove_drop_in(const char *unit, enum mh_protection kind);

@@ -6,20 +6,13 @@ readonly JOB="$PROGRAMS/workload --size 24M --pace 0.5 --start interleave"
 declare -A job_group
 
 start_service() {
-    keep_journal
-    install "$PROGRAMS/memherd" /usr/local/bin/
-    write_unit memherd.service "$(sed 's|@BINDIR@|/usr/local/bin|' "${BASH_SOURCE[0]%/tests/*}/packaging/memherd.service.in")"
+    install_service
     section quick place=on reclaim=on protect=on cold_after=3s | configure
-    systemctl daemon-reload
     systemctl start memherd "$@"
     expect shows '.stale == false'
 }
 
-# unit_is_protected NAME: its file says so, and systemd does too.
-unit_is_protected() {
-    value_is "system.slice/$1" memory.min '>=' $((8 * MB)) '<' $((40 * MB)) &&
-        property_is "$1" MemoryMin "$(group_value "system.slice/$1" memory.min)"
-}
+unit_is_protected() { value_is "system.slice/$1" memory.min '>=' $((8 * MB)) '<' $((40 * MB)); }
 
 case_unit_names() {
     write_unit umbrella.service '[Service]' Type=oneshot RemainAfterExit=yes ExecStart=/bin/true
@@ -42,12 +35,10 @@ case_unit_names() {
     journalctl -q -o json MEMHERD_EVENT=migrate MEMHERD_CGROUP=system.slice/worker.service >"$SCRATCH/entries"
     expect mentions "$SCRATCH/entries" '"MEMHERD_MOVED_BYTES":"[1-9]'
 
-    # A new cgroup starts with the old one's value, which must not pass for the administrator's.
     systemctl restart worker keen
     within 30 shows "[.groups[] | select(.protected_bytes > 0 and .id >= $(stat -c %i "$CGROUPS"/system.slice/{worker,keen}.service | sort -n | head -n 1))] | length == 2"
     memherd disable worker
     systemctl restart worker
-    within 10 drop_ins_are {keen.service,system.slice}.d/50-MemoryMin.conf
     expect value_is system.slice/worker.service memory.min == 0
 
     echo 'no such line' >>"$CONFIG"
@@ -58,7 +49,7 @@ case_unit_names() {
 }
 
 case_unit_protection() {
-    local scope=system.slice/passing.scope
+    local lock scope=system.slice/passing.scope
     write_unit floor.service '[Service]' "ExecStart=$JOB"
     start_service floor
     # shellcheck disable=SC2086 # a command line
@@ -72,23 +63,59 @@ case_unit_protection() {
     within 30 each unit_is_protected floor.service passing.scope
     expect value_is $scope memory.high == $((200 * MB))
 
-    # ExecStopPost puts it all back, the administrator's drop-in included.
-    systemctl kill -s KILL memherd
+    # No cycle runs while this lock is taken, so only the guard can put the values back.
+    exec {lock}>>/run/memherd/.acting.lock
+    flock $lock
+    for _ in 1 2 3 4 5; do
+        systemctl daemon-reload
+        systemctl set-property --runtime passing.scope MemoryHigh=200M
+        await 1 each unit_is_protected floor.service passing.scope
+        expect value_is system.slice memory.min '>=' $((16 * MB))
+    done
+    exec {lock}>&-
+
     systemctl stop memherd
-    expect drop_ins_are floor.service.d/50-MemoryMin.conf
+    expect value_is system.slice/floor.service memory.min == $((4 * MB))
+    expect drop_ins_are floor.service.d/50-MemoryMin.conf passing.scope.d/50-MemoryHigh.conf
     expect value_is $scope memory.high == $((200 * MB))
     expect value_is $scope memory.min == 0
-    systemctl daemon-reload
-    expect value_is system.slice/floor.service memory.min == $((4 * MB))
 
     # What the administrator sets meanwhile stays.
     systemctl start memherd
     within 30 unit_is_protected passing.scope
     systemctl set-property --runtime passing.scope MemoryMin=100M
-    within 10 value_is system.slice memory.min '>=' $((100 * MB))
+    throughout 2 value_is $scope memory.min == $((100 * MB))
     systemctl stop memherd
     systemctl daemon-reload
     expect value_is $scope memory.min == $((100 * MB))
     systemctl stop floor passing.scope
+    rm -r /run/systemd/system.control/floor.service.d
+}
+
+# recorded UNIT OLD HAD_DROP_IN: as version 0.1 wrote down a protection of 30 MB.
+recorded() {
+    local values="\"old\":$2,\"previous\":$((30 * MB)),\"new\":$((30 * MB))"
+    echo "{\"cgroup_id\":$(stat -c %i "$CGROUPS/system.slice/$1"),\"kind\":\"min\",$values,"
+    echo "\"unit\":{\"name\":\"$1\",$values,\"had_drop_in\":$3}}"
+}
+
+case_drop_ins_of_version_1() {
+    local unit
+    for unit in bare floor; do write_unit $unit.service '[Service]' 'ExecStart=/bin/sleep 1000'; done
+    systemctl daemon-reload
+    systemctl start bare floor
+    for unit in bare floor; do systemctl set-property --runtime $unit MemoryMin=30M; done
+    mkdir -p /run/memherd
+    echo "{\"format\":\"memherd undo journal\",\"version\":1,\"boot_id\":\"$(</proc/sys/kernel/random/boot_id)\",
+        \"affinity\":[],\"protection\":[$(recorded floor.service $((4 * MB)) true),$(recorded bare.service 0 false)]}" \
+        >/run/memherd/journal
+    configure </dev/null
+    start_daemon
+    within 10 drop_ins_are floor.service.d/50-MemoryMin.conf
+    within 10 value_is system.slice/floor.service memory.min == $((4 * MB))
+    systemctl daemon-reload
+    expect property_is bare MemoryMin 0
+    expect property_is floor MemoryMin $((4 * MB))
+    systemctl stop bare floor
     rm -r /run/systemd/system.control/floor.service.d
 }
