@@ -127,11 +127,9 @@ static void judge_nodes(const struct mh_host_facts *facts, struct mh_findings *f
             "on a machine with several sockets, turn node interleaving off in the firmware, and boot without "
             "numa=off");
     if (facts->node_count > 1)
-        CHECK(findings, "tracing", facts->features.has_soft_dirty && facts->features.has_perf_events,
-              MH_VERDICT_NOTE, "the kernel can tell which thread writes where",
-              "the kernel lacks soft-dirty bits or perf events",
-              "a job that is bigger than a node stays spread",
-              "use a kernel with CONFIG_MEM_SOFT_DIRTY and CONFIG_PERF_EVENTS");
+        CHECK(findings, "tracing", facts->features.has_perf_events, MH_VERDICT_NOTE,
+              "the kernel can tell which thread uses which memory", "the kernel lacks perf events",
+              "a job that is bigger than a node stays spread", "use a kernel with CONFIG_PERF_EVENTS");
 }
 
 static void judge_swap(const struct mh_host_memory *memory, struct mh_findings *findings)

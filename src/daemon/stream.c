@@ -1,5 +1,7 @@
-/* Moves and reclaim go in small steps: a close look at some pages, then an action on those that qualify. */
+/* Moves, traces and reclaim go in small steps: a close look at some pages, then an action on those that
+ * qualify. */
 #include "herd.h"
+#include "memherd/act/bounce.h"
 #include "memherd/base/clock.h"
 #include "memherd/policy/policy.h"
 #include "memherd/sample/look.h"
@@ -11,6 +13,8 @@
 /* How far ahead of its rate a group may get. */
 #define BURST_SECONDS 0.25
 #define MOST_SHIPMENTS 8
+/* A thread faults on few of the pages of a bounce, so they serve for another for every so many. */
+#define FOLIOS_A_BOUNCE 32
 /* Slow swap gets smaller steps, so that the brake and the next cycle are not kept waiting. */
 #define LONGEST_STEP_USEC (250 * MH_MSEC)
 
@@ -86,6 +90,29 @@ static uint64_t step_move(struct mh_herd *herd, struct stream *stream, uint64_t 
     }
     MH_CLEAR(parcel.items);
     return bytes;
+}
+
+/* Returns the bytes that it has moved. Bounces that tell much soon end the trace, and count as moves. The
+ * others could go on for long, and count as looking. */
+static uint64_t step_trace(struct mh_herd *herd, struct mh_action *action, struct convoy *convoy)
+{
+    const struct mh_model *model = &herd->sampler.model;
+    /* A page that is on its way to a new home would be brought back to the old one. */
+    land_all(convoy);
+    uint64_t before_bytes = action->done_bytes;
+    struct mh_bounce bounce = { 0 };
+    bool is_telling = mh_look_for_bounce(&herd->sampler, action, &bounce);
+    for (size_t left = 1 + bounce.parcel.items.count / FOLIOS_A_BOUNCE;
+         left && is_telling && !action->is_complete; left--) {
+        mh_budget_charge(herd);
+        mh_actor_bounce(&herd->actor, model, action, &bounce);
+        is_telling = mh_look_for_touches(model, action, &bounce);
+        if (is_telling)
+            mh_budget_forgive(herd);
+    }
+    mh_budget_charge(herd);
+    MH_CLEAR(bounce.parcel.items);
+    return 2 * (action->done_bytes - before_bytes);
 }
 
 static bool must_brake(const struct mh_herd *herd, const struct mh_action *action)
@@ -184,7 +211,7 @@ static uint64_t step(struct mh_herd *herd, struct stream *stream, struct convoy 
         return UINT64_MAX;
 
     struct mh_group *group = action->group;
-    bool moves = action->kind == MH_ACTION_MOVE;
+    bool moves = !mh_action_reclaims(action);
     struct mh_bucket *allowance = moves ? &group->migrate_allowance : &group->reclaim_allowance;
     double rate = (double)(moves ? group->settings.migrate_rate_bytes : group->settings.reclaim_rate_bytes);
     uint64_t now_usec = mh_now_usec();
@@ -196,8 +223,11 @@ static uint64_t step(struct mh_herd *herd, struct stream *stream, struct convoy 
         MH_MIN(moves ? MOVE_STEP_BYTES : RECLAIM_STEP_BYTES, mh_scale(1, rate * BURST_SECONDS) + 1);
     mh_budget_charge(herd);
     mh_trouble_take();
-    allowance->level -=
-        (double)(moves ? step_move(herd, stream, bytes, convoy) : step_reclaim(herd, stream, bytes));
+    if (action->kind == MH_ACTION_TRACE)
+        bytes = step_trace(herd, stream->action, convoy);
+    else
+        bytes = moves ? step_move(herd, stream, bytes, convoy) : step_reclaim(herd, stream, bytes);
+    allowance->level -= (double)bytes;
     stream->is_over |= mh_trouble_take() < 0;
     mh_budget_forgive(herd);
     return now_usec;
@@ -207,7 +237,8 @@ void mh_herd_stream(struct mh_herd *herd, struct mh_plan *plan, uint64_t deadlin
 {
     MH_ARRAY(struct stream) streams = { 0 };
     MH_EACH(action, plan->actions)
-        if (!action->dry_run && (action->kind == MH_ACTION_MOVE || mh_action_reclaims(action)))
+        if (!action->dry_run &&
+            (action->kind == MH_ACTION_MOVE || action->kind == MH_ACTION_TRACE || mh_action_reclaims(action)))
             MH_PUSH(streams, (struct stream){ .action = action });
 
     /* When time or the budget runs out, the next cycle goes on with those whose turn it was. */
@@ -233,5 +264,8 @@ void mh_herd_stream(struct mh_herd *herd, struct mh_plan *plan, uint64_t deadlin
             mh_herd_sleep(herd, next_usec);
     }
     land_all(&convoy);
+    MH_EACH(stream, streams)
+        if (stream->action->kind == MH_ACTION_TRACE)
+            mh_look_away_from_owners(stream->action->set);
     MH_CLEAR(streams);
 }

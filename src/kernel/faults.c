@@ -2,39 +2,26 @@
 #include "memherd/kernel/pagemap.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/perf_event.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-struct sample_record {
-    struct perf_event_header header;
-    uint64_t address;
-};
-
-#define RING_BYTES (MH_FAULT_LOG_ENTRIES * sizeof(struct sample_record))
+/* A power of two pages. A fault takes 16 bytes. */
+#define RING_BYTES MH_MAX(16 * MH_KIB, mh_page_bytes())
 
 struct mh_fault_log {
     struct perf_event_mmap_page *control; /* the ring follows, a page on */
 };
 
-int mh_faults_arm(const struct mh_root *root, pid_t pid)
-{
-    MH_AUTO(mh_close_fd) int fd = mh_task_open(root, pid, "clear_refs", O_WRONLY);
-    if (fd < 0)
-        return fd;
-    return write(fd, "4", 1) < 0 ? -errno : 0;
-}
-
-int mh_fault_log_open(pid_t tid, uint64_t period, struct mh_fault_log **log)
+int mh_fault_log_open(pid_t tid, struct mh_fault_log **log)
 {
     struct perf_event_attr attributes = {
         .type = PERF_TYPE_SOFTWARE,
         .size = sizeof(attributes),
         .config = PERF_COUNT_SW_PAGE_FAULTS,
-        .sample_period = period,
+        .sample_period = 1,
         .sample_type = PERF_SAMPLE_ADDR,
     };
     /* The mapping keeps the event alive, so a log holds no descriptor. */
@@ -51,25 +38,22 @@ int mh_fault_log_open(pid_t tid, uint64_t period, struct mh_fault_log **log)
     return 0;
 }
 
-size_t mh_fault_log_length(const struct mh_fault_log *log)
-{
-    return __atomic_load_n(&log->control->data_head, __ATOMIC_ACQUIRE) / sizeof(struct sample_record);
-}
-
-size_t mh_fault_log_read(const struct mh_fault_log *log, uint64_t *addresses)
+bool mh_fault_log_take(struct mh_fault_log *log, uint64_t *address)
 {
     const char *ring = (const char *)log->control + mh_page_bytes();
     uint64_t head = __atomic_load_n(&log->control->data_head, __ATOMIC_ACQUIRE);
-    size_t count = 0;
-    for (uint64_t at = 0; at + sizeof(struct sample_record) <= MH_MIN(head, RING_BYTES);) {
-        const struct sample_record *record = (const void *)(ring + at);
-        if (record->header.size < sizeof(*record))
-            break;
-        if (record->header.type == PERF_RECORD_SAMPLE)
-            addresses[count++] = record->address;
-        at += record->header.size;
+    uint64_t tail = log->control->data_tail;
+    bool is_found = false;
+    while (!is_found && tail < head) {
+        /* Records are whole words, and wrap between any two. */
+        const struct perf_event_header *header = (const void *)(ring + tail % RING_BYTES);
+        is_found = header->type == PERF_RECORD_SAMPLE;
+        if (is_found)
+            *address = *(const uint64_t *)(const void *)(ring + (tail + sizeof(*header)) % RING_BYTES);
+        tail += MH_MAX(header->size, sizeof(*header));
     }
-    return count;
+    __atomic_store_n(&log->control->data_tail, tail, __ATOMIC_RELEASE);
+    return is_found;
 }
 
 void mh_fault_log_free(struct mh_fault_log *log)

@@ -1,15 +1,13 @@
 #include "memherd/kernel/features.h"
 #include "memherd/kernel/host.h"
 #include "memherd/kernel/lru_gen.h"
-#include "memherd/kernel/pagemap.h"
+#include "memherd/kernel/task.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-#define PAGEMAP_SOFT_DIRTY (UINT64_C(1) << 55)
 
 static bool exists(const struct mh_root *root, const char *path)
 {
@@ -31,15 +29,6 @@ static int check_lru_gen(const struct mh_root *root)
     if (r != -EACCES)
         return r;
     return holds(root, lockdown, "[integrity]") || holds(root, lockdown, "[confidentiality]") ? -EPERM : 0;
-}
-
-/* A page that has just been written has the bit wherever the kernel keeps it. */
-static bool has_soft_dirty(const struct mh_root *root)
-{
-    MH_AUTO(mh_close_fd) int fd = openat(root->fd, "proc/self/pagemap", O_RDONLY | O_CLOEXEC);
-    uint64_t entry = 0;
-    return mh_pagemap_read(fd, (uintptr_t)&entry / mh_page_bytes(), 1, &entry) == 0 &&
-           entry & PAGEMAP_SOFT_DIRTY;
 }
 
 static void find_rivals(const struct mh_root *root, struct mh_features *features)
@@ -68,7 +57,6 @@ void mh_features_read(const struct mh_root *root, struct mh_features *features)
         .has_psi = holds(root, "proc/pressure/memory", "some"),
         /* No descriptor is -1, so this does nothing. */
         .has_process_madvise = syscall(SYS_process_madvise, -1, NULL, 0, 0, 0) == 0 || errno != ENOSYS,
-        .has_soft_dirty = has_soft_dirty(root),
         .has_perf_events = exists(root, "proc/sys/kernel/perf_event_paranoid"),
         .balances = balancing & MH_BALANCING_NORMAL,
         .merges_across_nodes = holds(root, "sys/kernel/mm/ksm/run", "1") &&

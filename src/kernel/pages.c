@@ -18,6 +18,7 @@
 /* A reader that comes straight back takes the lock from a waiting writer, for up to 4 ms. */
 #define USEC_BETWEEN_PAUSES 1000
 #define PAUSE_USEC 100
+#define MOST_RETURNS 4
 
 int mh_pages_locate(pid_t pid, size_t count, void **addresses, int *statuses)
 {
@@ -42,6 +43,36 @@ int mh_pages_move(pid_t pid, size_t count, void **addresses, int node_id, bool s
     int error = r < 0 ? -errno : 0;
     mh_pages_locate(pid, count, addresses, statuses);
     return error;
+}
+
+/* Returns whether none was left on that node. */
+static bool have_left(const int *statuses, size_t count, int node_id)
+{
+    for (size_t i = 0; i < count; i++)
+        if (statuses[i] == node_id || statuses[i] == -EBUSY || statuses[i] == -EAGAIN)
+            return false;
+    return true;
+}
+
+int mh_pages_bounce(pid_t pid, size_t count, void **addresses, int home_id, int away_id, bool shared)
+{
+    if (pid <= 0)
+        return -ESRCH;
+    /* One call for both ways interrupts the other CPUs once, and memherd cannot end between them. */
+    MH_AUTO(mh_freep) void **stops = MH_NEW(void *, 2 * count);
+    MH_AUTO(mh_freep) int *node_ids = MH_NEW(int, 2 * count);
+    MH_AUTO(mh_freep) int *statuses = MH_NEW(int, 2 * count);
+    for (size_t i = 0; i < 2 * count; i++) {
+        stops[i] = addresses[i % count];
+        node_ids[i] = i < count ? away_id : home_id;
+        statuses[i] = -EAGAIN;
+    }
+    int flags = shared ? MPOL_MF_MOVE_ALL : MPOL_MF_MOVE;
+    int r = numa_move_pages(pid, 2 * count, stops, node_ids, statuses, flags) < 0 ? -errno : 0;
+    /* The call ends at the first batch in which a page fails, on either way. */
+    for (int tries = 0; tries < MOST_RETURNS && !have_left(statuses + count, count, away_id); tries++)
+        mh_pages_move(pid, count, addresses, home_id, shared, statuses + count);
+    return r;
 }
 
 static int advise_ranges(int pidfd, const struct iovec *ranges, size_t count, int advice)

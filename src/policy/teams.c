@@ -8,6 +8,8 @@
 /* A split that has held is checked again after a third of the time that it has held for, within these. */
 #define SOONEST_CHECK_INTERVALS 4
 #define LATEST_CHECK_INTERVALS 64
+/* And no sooner than after this many times as long as its trace took. */
+#define REST_FACTOR 4
 #define LONGEST_RETRY_BITS 8
 #define FAILURES_TO_DISBAND 3
 /* A team stays on its node unless that has this much less of its memory than another. */
@@ -57,6 +59,7 @@ static void learn_from_trace(const struct mh_model *model, struct mh_set *set)
         }
         uint64_t intervals = (model->now_usec - placement->split_at_usec) / 3 / model->settings.interval_usec;
         intervals = MH_MIN(MH_MAX(intervals, SOONEST_CHECK_INTERVALS), LATEST_CHECK_INTERVALS);
+        intervals = MH_MAX(intervals, REST_FACTOR * set->trace_usec / model->settings.interval_usec);
         placement->trace = (struct mh_backoff){ .next_at_usec = mh_after_intervals(model, intervals) };
     } else if (placement->candidate.ranges.count && placement->trace.failures < 2) {
         placement->trace.failures++;
@@ -80,10 +83,10 @@ static void plan_trace(const struct mh_model *model, struct mh_group *group, str
     if (placement->trace_is_refused)
         group->holding[MH_DUTY_PLACE] =
             "a job spans nodes, and the kernel will not say which thread uses what";
-    else if (set->trace_stall_usec > model->settings.max_stall_usec)
+    if (set->trace_stall_usec > model->settings.max_stall_usec)
         group->holding[MH_DUTY_PLACE] =
             "a job spans nodes, and finding which thread uses what would exceed max_stall";
-    else if (!set->is_traced && model->now_usec >= placement->trace.next_at_usec)
+    else if (set->is_traced || model->now_usec >= placement->trace.next_at_usec)
         mh_plan_add(plan, &(struct mh_action){ .kind = MH_ACTION_TRACE, .group = group, .set = set },
                     "%s busy_threads=%zu", placement->split.ranges.count ? "check_teams" : "spans_nodes",
                     busy_count);
@@ -243,7 +246,7 @@ void mh_divide_set(const struct mh_model *model, struct mh_group *group, struct 
         return;
     }
 
-    /* Write protection would drop a guest's own page tables, and its faults never show. */
+    /* A guest's faults never show. */
     if (set->is_vm) {
         adopt(placement, &set->guest);
         if (!set->guest.ranges.count)

@@ -24,14 +24,6 @@ static void count_fork_sharers(const struct mh_sampler *sampler, const struct mh
     }
 }
 
-static bool belongs_to_set(const struct mh_sampler *sampler, const struct mh_folio *folio)
-{
-    if (folio->is_exclusive)
-        return true;
-    return folio->mapper_count > 1 &&
-           mh_kpage_get(&sampler->kpage, MH_KPAGE_MAP_COUNT, folio->head_frame) == folio->mapper_count;
-}
-
 /* Gives each folio its target, or -1 if it stays. Returns how many have one. */
 static size_t choose_targets(const struct mh_sampler *sampler, const struct mh_set *set,
                              struct mh_window *window, int *targets)
@@ -46,7 +38,7 @@ static size_t choose_targets(const struct mh_sampler *sampler, const struct mh_s
             count_fork_sharers(sampler, set, window);
             has_counted = true;
         }
-        if (targets[i] == folio->node || !belongs_to_set(sampler, folio))
+        if (targets[i] == folio->node || !mh_folio_has_no_outsider(sampler, folio))
             targets[i] = -1;
         count += targets[i] >= 0;
     }
@@ -135,9 +127,7 @@ void mh_look_for_misplaced(struct mh_sampler *sampler, struct mh_action *action,
             *cursor = action->is_waiting ? *cursor : (struct mh_page_id){ 0 };
             break;
         }
-        const struct mh_region *region = window->region;
-        if (!region->has_policy && !region->is_unvetted &&
-            !region->views[0].process->survey->is_pinned_for_device)
+        if (mh_region_may_move(window->region))
             take_window(sampler, action, window, room_bytes, parcel);
         if (!action->moves_all || !parcel->bytes)
             mh_pace(sampler);

@@ -213,6 +213,7 @@ void mh_survey_free(struct mh_survey *survey)
         return;
     clear_findings(survey);
     mh_survey_close_logs(survey);
+    MH_CLEAR(survey->trace.touches.list);
     MH_CLEAR(survey->vetted);
     mh_close_fd(&survey->pagemap_fd);
     free(survey);

@@ -35,6 +35,18 @@ struct mh_thread_log {
     struct mh_fault_log *log;
 };
 
+/* A trace of a set, which may take several cycles. Its oldest process keeps this. */
+struct mh_trace {
+    uint64_t began_at_usec; /* 0 between traces */
+    bool went_on;           /* in the last cycle */
+    struct mh_touches touches;
+    uint64_t enough_touches;
+    uint64_t draw;
+    size_t thread_count; /* whose faults are logged */
+    unsigned empty_batches;
+    double usec_a_page; /* of a move; 0 until one has been timed */
+};
+
 struct mh_survey {
     uint64_t taken_at_usec;
     uint64_t cost_usec;
@@ -67,13 +79,9 @@ struct mh_survey {
     int pagemap_fd;  /* open only while its group is looked at */
     pid_t fork_twin; /* another process that holds some of the same anonymous frames */
     uint64_t fork_shared_pages;
-    uint64_t flushed_at_usec;  /* the last TLB flush that is old enough to have shown what is in use */
-    uint64_t next_flush_usec;  /* a later one, which is not yet */
-    uint64_t trace_stall_usec; /* measured; 0 before the first trace */
-    uint64_t traced_bytes;     /* its size then */
-    uint64_t traced_at_usec;
-    uint64_t trace_period;
-    uint64_t logged_faults; /* at the last look at the logs */
+    uint64_t flushed_at_usec; /* the last TLB flush that is old enough to have shown what is in use */
+    uint64_t next_flush_usec; /* a later one, which is not yet */
+    struct mh_trace trace;
     MH_ARRAY(struct mh_thread_log) logs;
 };
 

@@ -227,6 +227,14 @@ int mh_window_read_idle(const struct mh_sampler *sampler, struct mh_window *wind
     return r;
 }
 
+bool mh_folio_has_no_outsider(const struct mh_sampler *sampler, const struct mh_folio *folio)
+{
+    if (folio->is_exclusive)
+        return true;
+    return folio->mapper_count > 1 &&
+           mh_kpage_get(&sampler->kpage, MH_KPAGE_MAP_COUNT, folio->head_frame) == folio->mapper_count;
+}
+
 void mh_parcel_add(struct mh_parcel *parcel, const struct mh_folio *folio, uint64_t page_bytes,
                    struct mh_parcel_item item)
 {

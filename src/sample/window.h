@@ -50,5 +50,14 @@ void mh_window_read(const struct mh_sampler *sampler, const struct mh_group *gro
 int mh_window_mark(const struct mh_sampler *sampler, const struct mh_window *window, struct mh_chunk *chunk);
 int mh_window_read_idle(const struct mh_sampler *sampler, struct mh_window *window);
 
+static inline bool mh_region_may_move(const struct mh_region *region)
+{
+    return !region->has_policy && !region->is_unvetted &&
+           !region->views[0].process->survey->is_pinned_for_device;
+}
+
+/* Whether its mapper_count accounts for all who map it. */
+bool mh_folio_has_no_outsider(const struct mh_sampler *sampler, const struct mh_folio *folio);
+
 void mh_parcel_add(struct mh_parcel *parcel, const struct mh_folio *folio, uint64_t page_bytes,
                    struct mh_parcel_item item);

@@ -11,7 +11,6 @@ static struct mh_host_facts healthy(void)
                       .has_idle_tracking = true,
                       .has_psi = true,
                       .has_process_madvise = true,
-                      .has_soft_dirty = true,
                       .has_perf_events = true },
         .memory = { .swap_total_bytes = MH_GIB, .swap_free_bytes = MH_GIB },
         .node_count = 2,

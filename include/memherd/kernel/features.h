@@ -10,7 +10,6 @@ struct mh_features {
     int lru_gen_error; /* as mh_lru_gen_check would give it to root */
     bool has_psi;
     bool has_process_madvise;
-    bool has_soft_dirty;
     bool has_perf_events;
 
     bool balances;

@@ -12,6 +12,9 @@ int mh_pages_locate(pid_t pid, size_t count, void **addresses, int *statuses);
  * too move only with `shared`. */
 int mh_pages_move(pid_t pid, size_t count, void **addresses, int node_id, bool shared, int *statuses);
 
+/* Moves pages from their home node to another and back. One that cannot leave stays. */
+int mh_pages_bounce(pid_t pid, size_t count, void **addresses, int home_id, int away_id, bool shared);
+
 /* Evicts the pages that are not locked and that no other process maps. A piece, such as a huge page, is never
  * split between calls. */
 int mh_pages_evict(int pidfd, const struct iovec *pieces, size_t count);

@@ -110,3 +110,10 @@ struct mh_parcel {
 void mh_parcel_sort(struct mh_parcel *parcel);
 /* How many items from `first` on are such a batch. */
 size_t mh_parcel_batch(const struct mh_parcel *parcel, size_t first);
+
+/* Pages of one process on one node, which are moved to another and straight back. */
+struct mh_bounce {
+    struct mh_parcel parcel;
+    int away_node;
+    uint64_t stall_usec; /* the longest that one was out of reach; 0 if none was */
+};

@@ -67,15 +67,16 @@ struct mh_set {
 
     MH_ARRAY(struct mh_spot) spots;
     uint64_t spot_bytes;
-    uint64_t hot_folios; /* how many faults a write to all of its hot memory would take */
+    uint64_t hot_folios; /* how many its hot memory consists of */
 
     bool is_vm;
     int vcpu_count;
     struct mh_split guest; /* a team for each NUMA node of a QEMU guest that has several */
 
-    uint64_t trace_stall_usec; /* how long a trace would hold up its largest process */
+    uint64_t trace_stall_usec; /* how long a trace would hold up a thread, at the least */
     bool is_traced;            /* a trace is under way */
     bool has_touches;          /* one has just ended */
+    uint64_t trace_usec;       /* and has taken this long */
     struct mh_touches touches;
 
     struct mh_placement placement;

@@ -8,7 +8,7 @@ struct mh_page_id {
     uint64_t page;
 };
 
-/* A thread was seen to write to a page. */
+/* A thread was seen to use a page. */
 struct mh_touch {
     struct mh_page_id at;
     pid_t tid;

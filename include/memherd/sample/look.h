@@ -31,6 +31,13 @@ void mh_look_for_cold(struct mh_sampler *sampler, struct mh_action *action, stru
 /* All that one process alone maps, from where the group's last cooling got to. */
 void mh_look_for_mapped(struct mh_action *action, uint64_t page_bytes, struct mh_parcel *parcel);
 
-/* Starts to log which memory the set's busy threads write to; the next cycle's sample has the result.
- * Returns 0 or a negative errno, and in *stall_usec the longest that a process was held up. */
+/* A cycle's part of a trace lies between these two. The first starts to log the page faults of the set's busy
+ * threads, and returns 0 or a negative errno. */
 int mh_look_for_owners(struct mh_sampler *sampler, struct mh_set *set, uint64_t *stall_usec);
+void mh_look_away_from_owners(const struct mh_set *set);
+/* Draws some of the set's hot pages, and returns whether to bounce them. The caller frees the parcel. */
+bool mh_look_for_bounce(struct mh_sampler *sampler, struct mh_action *action, struct mh_bounce *bounce);
+/* Notes which threads have faulted on them. A later cycle's sample has the result. Returns whether about half
+ * of them have, so that a few hundred such bounces are all that the trace takes. */
+bool mh_look_for_touches(const struct mh_model *model, struct mh_action *action,
+                         const struct mh_bounce *bounce);

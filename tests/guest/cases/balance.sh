@@ -49,10 +49,29 @@ case_never_confine_wide_job() {
     throughout 4 may_use_both_nodes wide
 }
 
-case_slice_per_thread() {
-    start_job jobs/a workload --size 128M --threads 4 --slices --start interleave
+# splits_slices [OPTION...]
+splits_slices() {
+    start_job jobs/a workload --size 128M --threads 4 --slices --start interleave "$@"
     manage place=on
     start_daemon
     within 45 is_local a
     expect runs_on_both_nodes a
+}
+
+case_slice_per_thread() {
+    splits_slices
+}
+
+case_slice_per_reader() {
+    splits_slices --read-only
+}
+
+# Long.
+case_slice_of_huge_pages_per_thread() {
+    splits_slices --huge
+}
+
+# Long.
+case_slice_per_process() {
+    splits_slices --threads 1 --processes 4
 }

@@ -1,0 +1,35 @@
+#include "memherd/kernel/buddy.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define MOST_ORDERS 32
+
+/* A line is "Node 0, zone Normal" and the number of free blocks of each order. */
+static uint64_t count_line(char *line, int node_id, uint64_t block_pages)
+{
+    char *zone = strstr(line, ", zone ");
+    if (!zone || strncmp(line, "Node ", 5) != 0 || strtol(line + 5, NULL, 10) != node_id)
+        return 0;
+    zone += 7 + strspn(zone + 7, " ");
+    /* The kernel keeps that zone from ordinary pages. */
+    if (!strncmp(zone, "DMA ", 4))
+        return 0;
+    uint64_t pages = 0;
+    char *rest = zone + strcspn(zone, " ");
+    for (unsigned order = 0; order < MOST_ORDERS; order++) {
+        uint64_t blocks = strtoull(rest, &rest, 10);
+        pages += UINT64_C(1) << order >= block_pages ? blocks << order : 0;
+    }
+    return pages;
+}
+
+uint64_t mh_buddy_free_pages(const struct mh_root *root, int node_id, uint64_t block_pages)
+{
+    MH_AUTO(mh_freep) char *text = NULL;
+    mh_read_text(root->fd, "proc/buddyinfo", &text);
+    uint64_t pages = 0;
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
+        pages += count_line(line, node_id, block_pages);
+    return pages;
+}
