@@ -2,6 +2,7 @@
 #include "memherd/base/log.h"
 #include "memherd/base/text.h"
 #include "memherd/base/units.h"
+#include "terminal.h"
 
 #include <libsmartcols.h>
 #include <stdarg.h>
@@ -53,7 +54,8 @@ void mh_table_cell(struct mh_table *table, const char *format, ...)
     if (table->next_column == 0)
         table->row = scols_table_new_line(table->layout, NULL);
     require(table->row);
-    require(scols_line_refer_data(table->row, table->next_column, mh_text_printable(*text ? text : "-")) ==
+    /* libsmartcols never gets to the end of a cell that it cannot measure. */
+    require(scols_line_refer_data(table->row, table->next_column, mh_terminal_spell(*text ? text : "-")) ==
             0);
     table->next_column = (table->next_column + 1) % scols_table_get_ncols(table->layout);
     free(text);

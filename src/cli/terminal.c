@@ -28,16 +28,38 @@ bool mh_terminal_has_colour(void)
     return isatty(STDOUT_FILENO) && !(refusal && *refusal) && type && strcmp(type, "dumb") != 0;
 }
 
+/* The columns of the UTF-8 character at `at`, or -1 if the locale has no such character. */
+static int character_width(const char *at, size_t *length)
+{
+    for (*length = 1; (at[*length] & 0xc0) == 0x80;)
+        ++*length;
+    wchar_t wide = 0;
+    return mbrtowc(&wide, at, *length, &(mbstate_t){ 0 }) == *length ? wcwidth(wide) : -1;
+}
+
+char *mh_terminal_spell(const char *text)
+{
+    MH_AUTO(mh_freep) char *printable = mh_text_printable(text);
+    char *spelled = mh_alloc(4 * strlen(printable) + 1, 1);
+    char *out = spelled;
+    size_t length;
+    for (const char *at = printable; *at; at += length) {
+        if (character_width(at, &length) >= 0)
+            out = mempcpy(out, at, length);
+        else
+            for (size_t i = 0; i < length; i++)
+                out += snprintf(out, sizeof("\\xNN"), "\\x%02x", (unsigned char)at[i]);
+    }
+    return spelled;
+}
+
 /* A character that the locale cannot read counts as one column. */
 static size_t measure(const char *text, int most_columns, int *columns)
 {
     const char *at = text;
     for (*columns = 0; *at;) {
-        size_t length = 1;
-        while ((at[length] & 0xc0) == 0x80)
-            length++;
-        wchar_t wide = 0;
-        int width = mbrtowc(&wide, at, length, &(mbstate_t){ 0 }) == length ? wcwidth(wide) : 1;
+        size_t length;
+        int width = character_width(at, &length);
         width = width < 0 ? 1 : width;
         if (width > most_columns - *columns)
             break;

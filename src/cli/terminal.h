@@ -16,3 +16,6 @@ size_t mh_terminal_fit(const char *text, int columns);
 void mh_terminal_print(const char *label, const char *format, ...) MH_PRINTF(2);
 /* The same, where the caller has printed a label of `indent` columns. */
 void mh_terminal_go_on(int indent, const char *text);
+
+/* As mh_text_printable, and each byte of a character that the locale lacks becomes \xNN too. */
+char *mh_terminal_spell(const char *text);

@@ -3,8 +3,11 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define MOST_CPU_SECONDS 10
 
 static char *collect(struct tree *tree, const char *name)
 {
@@ -25,7 +28,7 @@ struct outcome program_run(struct tree *tree, const struct invocation *invocatio
                                                                                : "memherd" };
     memcpy(argv + 1, invocation->arguments, sizeof(invocation->arguments));
     MH_AUTO(mh_freep) char *rundir = mh_format("MEMHERD_RUNDIR=%s/run", tree->path);
-    char *environment[] = { rundir, NULL };
+    char *environment[] = { rundir, (char *)invocation->variable, NULL };
 
     tree_write(tree, ".out", "%s", "");
     tree_write(tree, ".err", "%s", "");
@@ -38,6 +41,10 @@ struct outcome program_run(struct tree *tree, const struct invocation *invocatio
     pid_t pid;
     assert_int_equal(posix_spawn(&pid, program, &actions, NULL, (char **)argv, environment), 0);
     posix_spawn_file_actions_destroy(&actions);
+
+    /* One that spins fails the test, and does not hold it up for ever. */
+    prlimit(pid, RLIMIT_CPU, &(struct rlimit){ MOST_CPU_SECONDS, MOST_CPU_SECONDS }, NULL);
+    prlimit(pid, RLIMIT_FSIZE, &(struct rlimit){ 16 * MH_MIB, 16 * MH_MIB }, NULL);
 
     int status;
     assert_int_equal(waitpid(pid, &status, 0), pid);

@@ -11,6 +11,7 @@ struct outcome {
 struct invocation {
     const char *name;        /* argv[0]; NULL for "memherd" */
     const char *stdout_path; /* NULL to capture it */
+    const char *variable;    /* one more for its environment, or NULL */
     const char *arguments[8];
 };
 

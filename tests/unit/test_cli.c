@@ -93,7 +93,7 @@ static void test_check_config(void **state)
     assert_string_equal(outcome.err, "conf.d/b.conf:2: unknown key \"plaec\"; did you mean \"place\"?\n");
 }
 
-static void publish_status(struct tree *tree, int *lock_fd)
+static void publish_group(struct tree *tree, const char *name, int *lock_fd)
 {
     assert_int_equal(setenv("MEMHERD_RUNDIR", tree_path(tree, "run"), 1), 0);
     MH_AUTO(mh_close_fd) int dir_fd = -1;
@@ -101,15 +101,47 @@ static void publish_status(struct tree *tree, int *lock_fd)
     MH_AUTO(mh_freep)
     char *text = mh_format("{'version':1,'pid':%d,'config':'%s/live.conf','warnings':['no swap'],"
                            "'nodes':[{'id':8,'memory_bytes':2147483648,'free_bytes':null}],"
-                           "'groups':[{'cgroup':'a\\\\x2db\\u001b[2J','section':'vms','resident_bytes':"
+                           "'groups':[{'cgroup':'%s','section':'vms','resident_bytes':"
                            "1288490189,'hot_bytes':null,"
                            "'cold_source':'lru_gen','estimates':['locality'],'locality':0.97,'home_nodes':'8'"
                            ",'nodes':[{'id':8,'resident_bytes':335544320}],"
                            "'holding':{'place':'pinned','reclaim':null}}]}",
-                           getpid(), tree->path);
+                           getpid(), tree->path, name);
     for (char *quote = text; (quote = strchr(quote, '\''));)
         *quote = '"';
     assert_int_equal(mh_rundir_publish(dir_fd, MH_STATUS_FILE, text), 0);
+}
+
+static void publish_status(struct tree *tree, int *lock_fd)
+{
+    publish_group(tree, "a\\\\x2db\\u001b[2J", lock_fd);
+}
+
+/* An accent, a wide character, one without width, and U+0378, which is unassigned. */
+#define FOREIGN_NAME "caf\xc3\xa9\xe6\x97\xa5\xe2\x80\x8b\xcd\xb8"
+
+static void test_names_are_shown_in_every_locale(void **state)
+{
+    struct tree *tree = *state;
+    static const struct {
+        const char *variable;
+        const char *cell;
+    } locales[] = {
+        { "LC_ALL=C", "caf\\xc3\\xa9\\xe6\\x97\\xa5\\xe2\\x80\\x8b\\xcd\\xb8  all" },
+        { "LC_ALL=xx_XX.absent", "caf\\xc3\\xa9\\xe6\\x97\\xa5\\xe2\\x80\\x8b\\xcd\\xb8  all" },
+        { "LC_ALL=C.UTF-8", "caf\xc3\xa9\xe6\x97\xa5\xe2\x80\x8b\\xcd\\xb8  all" },
+    };
+    MH_AUTO(mh_close_fd) int lock_fd = -1;
+    publish_group(tree, FOREIGN_NAME, &lock_fd);
+    for (size_t i = 0; i < MH_COUNT(locales); i++) {
+        struct invocation invocation = { .variable = locales[i].variable, .arguments = { "status" } };
+        assert_contains(program_run(tree, &invocation).out, locales[i].cell);
+        invocation.arguments[0] = "top";
+        assert_contains(program_run(tree, &invocation).out, "caf");
+        invocation.arguments[0] = "explain";
+        invocation.arguments[1] = FOREIGN_NAME;
+        assert_contains(program_run(tree, &invocation).out, FOREIGN_NAME);
+    }
 }
 
 static void test_status_of_a_running_daemon(void **state)
@@ -198,6 +230,7 @@ int main(void)
         TREE_TEST(test_topology_table_is_plain_in_a_pipe),
         TREE_TEST(test_check_config),
         TREE_TEST(test_status_of_a_running_daemon),
+        TREE_TEST(test_names_are_shown_in_every_locale),
         TREE_TEST(test_status_without_a_daemon),
         TREE_TEST(test_metrics_follow_the_daemon),
         TREE_TEST(test_doctor_runs_anywhere),
