@@ -58,7 +58,8 @@ descendants. The first section that matches wins.
 	*on* evicts cold memory. *file* never swaps.
 
 *protect* = off
-	*low* covers the working set with memory.low, and *on* with memory.min.
+	*low* covers the working set with memory.low, and *on* with memory.min too,
+	wherever that can get nobody killed.
 
 *cold_after* = 2min
 	Memory unused for this long is cold.

@@ -18,6 +18,8 @@ void mh_actor_init(struct mh_actor *actor, const struct mh_root *root, const str
     *actor = (struct mh_actor){ .root = root, .fs = fs, .dir_fd = dir_fd, .boot_id = mh_host_boot_id(root) };
     mh_guard_init_lock(&actor->lock);
     actor->writes_fd = mh_writes_open();
+    actor->shortage.writes_fd = mh_writes_open();
+    mh_guard_add(&actor->guard, (struct mh_watcher){ mh_shortage_look, actor, actor->shortage.writes_fd });
     mh_guard_add(&actor->guard, (struct mh_watcher){ mh_protection_look, actor, actor->writes_fd });
 }
 
@@ -27,6 +29,7 @@ void mh_actor_clear(struct mh_actor *actor)
         return;
     mh_journal_clear(&actor->journal);
     mh_close_fd(&actor->writes_fd);
+    mh_shortage_clear(&actor->shortage);
     tdestroy(actor->recent_lines, free);
     free(actor->boot_id);
     *actor = (struct mh_actor){ 0 };
@@ -222,6 +225,7 @@ void mh_actor_claim(struct mh_actor *actor, struct mh_model *model)
                                                          model->cgroups.items[i].path, (int)i });
     MH_SORT(index.list, mh_compare_u64);
     mh_affinity_claim(actor, model, &index);
+    mh_shortage_claim(actor, model, &index);
     mh_protection_claim(actor, model, &index);
     MH_CLEAR(index.list);
 }
@@ -243,6 +247,7 @@ void mh_actor_apply_settings(struct mh_actor *actor, struct mh_model *model, str
             mh_protection_record(actor, model, action);
     }
     int error = save(actor);
+    mh_shortage_prepare(actor, model);
 
     MH_EACH(action, plan->actions) {
         bool is_affinity = action->kind == MH_ACTION_CONFINE || action->kind == MH_ACTION_RELEASE;

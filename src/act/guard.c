@@ -47,7 +47,7 @@ static void *keep_watch(void *context)
         uint64_t soonest_usec = UINT64_MAX;
         for (size_t i = 0; i < guard->count; i++) {
             if (is_woken || fds[i].revents || now_usec >= due_usec[i])
-                due_usec[i] = guard->watchers[i].look(guard->watchers[i].context);
+                due_usec[i] = guard->watchers[i].look(guard->watchers[i].context, fds[i].revents);
             soonest_usec = MH_MIN(soonest_usec, due_usec[i]);
         }
         if (!guard->must_stop)

@@ -76,8 +76,10 @@ int mh_protection_hold(const struct mh_actor *actor, struct mh_protection_record
     return is_gone(r) ? 0 : r;
 }
 
-uint64_t mh_protection_look(void *context)
+uint64_t mh_protection_look(void *context, bool is_readable)
 {
+    if (!is_readable)
+        return UINT64_MAX;
     struct mh_actor *actor = context;
     struct mh_watch_numbers written = { 0 };
     bool is_whole = mh_writes_read(actor->writes_fd, &written);
@@ -243,7 +245,8 @@ bool mh_protection_give_up(const struct mh_model *model, struct mh_action *actio
     return true;
 }
 
-/* A plan that rests on another value of the administrator's than today's is left to the next cycle. */
+/* A plan that rests on another value of the administrator's than today's, or on room that has gone, is left
+ * to the next cycle. */
 void mh_protection_apply(struct mh_actor *actor, struct mh_model *model, struct mh_action *action)
 {
     struct mh_cgroup *cgroup = &model->cgroups.items[action->cgroup];
@@ -252,7 +255,10 @@ void mh_protection_apply(struct mh_actor *actor, struct mh_model *model, struct 
     struct mh_protection_record *record = find_record(&actor->journal, cgroup->id, action->protection);
     MH_AUTO(mh_close_fd) int fd = open_cgroup(actor, record);
     int r = hold(record, fd, record->held_bytes);
-    if (r == 0 && record->old_bytes == value->admin_bytes && record->held_bytes == value->current_bytes) {
+    bool is_unsafe =
+        actor->shortage.is_news && action->protection == MH_MEMORY_MIN && action->bytes > record->held_bytes;
+    if (r == 0 && !is_unsafe && record->old_bytes == value->admin_bytes &&
+        record->held_bytes == value->current_bytes) {
         r = hold(record, fd, action->bytes);
         action->is_complete = r == 0;
     }

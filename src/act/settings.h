@@ -41,7 +41,15 @@ void mh_protection_drop_spent(struct mh_actor *actor);
  * must be in the journal, or be 0. Returns 0 or a negative errno. */
 int mh_protection_hold(const struct mh_actor *actor, struct mh_protection_record *record, uint64_t bytes);
 /* The watcher that writes a value again after someone has lowered it. Its context is the actor. */
-uint64_t mh_protection_look(void *context);
+uint64_t mh_protection_look(void *context, bool is_readable);
+
+/* shortage.c: tells the model where memory is too short for hard protection. */
+void mh_shortage_claim(struct mh_actor *actor, struct mh_model *model, const struct mh_cgroup_index *index);
+/* Before protection is written: has the guard watch the model's pledges, and judges those that have risen. */
+void mh_shortage_prepare(struct mh_actor *actor, const struct mh_model *model);
+/* The watcher. Its context is the actor. */
+uint64_t mh_shortage_look(void *context, bool is_readable);
+void mh_shortage_clear(struct mh_shortage *shortage);
 
 int mh_unit_undo(struct mh_actor *actor, struct mh_protection_record *record);
 

@@ -135,6 +135,8 @@ static void tell_protection(const struct sentence *sentence)
     } else if (has_reason(action, "working_set")) {
         put_size(sentence, " to ", action->bytes, ": ");
         put_size(sentence, "its working set peaked at ", sentence->group->protect.peak_bytes, "");
+    } else if (has_reason(action, "provisional")) {
+        put_size(sentence, " to ", action->bytes, ": that is all it has, until its working set is measured");
     } else {
         put_size(sentence, " to ", action->bytes, ": that covers the groups below it");
     }

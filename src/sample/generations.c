@@ -15,6 +15,9 @@
 #define STEADY_WALKS 3
 #define STEADY_SHARE 0.03
 #define LONGEST_STRETCH_BITS 3
+/* Protection cannot wait for half of a long cold age, so the first walks come early. */
+#define FIRST_WALK_INTERVALS 6
+#define EARLY_PARTS 16
 
 struct reader {
     struct mh_model *model;
@@ -79,15 +82,20 @@ static unsigned stretch_bits(const struct mh_group *group)
                : MH_MIN(tracker->steady_walks / STEADY_WALKS, is_clear_cut ? LONGEST_STRETCH_BITS : 1);
 }
 
-static uint64_t next_walk_usec(const struct mh_group *group)
+static uint64_t next_walk_usec(const struct mh_model *model, const struct mh_group *group)
 {
-    return group->aged_at_usec + (mh_scale(group->reclaim.cold_age_usec, 0.475) << stretch_bits(group));
+    uint64_t period_usec = mh_scale(group->reclaim.cold_age_usec, 0.475);
+    uint64_t early_usec =
+        MH_MAX(FIRST_WALK_INTERVALS * model->settings.interval_usec, 4 * group->watched_usec);
+    if (group->settings.protect != MH_PROTECT_OFF && group->watched_usec < period_usec / EARLY_PARTS)
+        return group->aged_at_usec + MH_MIN(early_usec, period_usec);
+    return group->aged_at_usec + (period_usec << stretch_bits(group));
 }
 
 static bool is_due(const struct mh_model *model, const struct mh_group *group)
 {
     uint64_t due_usec = group->reclaim.delays_aging ? group->aged_at_usec + group->reclaim.cold_age_usec
-                                                    : next_walk_usec(group);
+                                                    : next_walk_usec(model, group);
     return !group->tracker->walk_count || model->now_usec >= due_usec;
 }
 
@@ -210,7 +218,8 @@ bool mh_generations_sample(struct mh_sampler *sampler, uint64_t cpu_deadline_use
     MH_EACH_GROUP(group, model) {
         uint64_t *due_usec = &group->rest.watch_due_usec;
         if (uses_generations(group))
-            *due_usec = *due_usec ? MH_MIN(*due_usec, next_walk_usec(group)) : next_walk_usec(group);
+            *due_usec =
+                *due_usec ? MH_MIN(*due_usec, next_walk_usec(model, group)) : next_walk_usec(model, group);
     }
     return is_whole;
 }

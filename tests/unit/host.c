@@ -292,6 +292,7 @@ static void measure_job(struct mh_model *model, struct job *job)
 {
     struct mh_group *group = job->group;
     job->process->age_usec = group->watched_usec = model->now_usec - group->found_at_usec;
+    group->read_at_usec = model->now_usec;
     group->elapsed_usec = MH_SEC;
     group->new_refault_bytes = job->next_refault_bytes;
     group->new_stall_usec = job->next_stall_usec;

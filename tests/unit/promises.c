@@ -115,7 +115,7 @@ static void check_protection(const struct host *host, const struct mh_plan *plan
                     "protection is above 90% of memory.max");
             children_bytes += index ? bytes : 0;
         }
-        all_bytes += children_bytes;
+        all_bytes = MH_MAX(all_bytes, children_bytes);
     }
     promise(all_bytes <= mh_scale(model->cgroups.items[0].limit_bytes, 0.9),
             "the children's protection is above 90% of their parent's memory.max");

@@ -11,6 +11,16 @@ static uint64_t min_of(const struct mh_cgroup *cgroup)
     return cgroup->protection[MH_MEMORY_MIN].current_bytes;
 }
 
+static uint64_t low_of(const struct mh_cgroup *cgroup)
+{
+    return cgroup->protection[MH_MEMORY_LOW].current_bytes;
+}
+
+static void set_min(struct mh_cgroup *cgroup, uint64_t bytes)
+{
+    cgroup->protection[MH_MEMORY_MIN] = (struct mh_protection_value){ bytes, bytes };
+}
+
 static void cool(struct job *job, size_t hot_spots)
 {
     for (size_t i = 0; i < job->set->spots.count; i++)
@@ -23,7 +33,8 @@ static void test_parent_covers_its_children_and_the_administrators_claims(void *
     struct host *host = host_new(2, 2, 2 * MH_GIB);
     struct job *a = host_start(host, working(200 * MH_MIB));
     struct job *higher = host_start(host, working(200 * MH_MIB));
-    higher->cgroup->protection[MH_MEMORY_MIN] = (struct mh_protection_value){ 500 * MH_MIB, 500 * MH_MIB };
+    set_min(higher->cgroup, 500 * MH_MIB);
+    set_min(&host->model.cgroups.items[0], 500 * MH_MIB);
     host_run(host, 1);
     assert_in_range(min_of(a->cgroup), 200 * MH_MIB, 250 * MH_MIB);
     assert_int_equal(min_of(higher->cgroup), 500 * MH_MIB);
@@ -31,7 +42,7 @@ static void test_parent_covers_its_children_and_the_administrators_claims(void *
 
     a->group->settings.protect = higher->group->settings.protect = MH_PROTECT_OFF;
     host_run(host, 1);
-    assert_int_equal(min_of(a->cgroup) + min_of(&host->model.cgroups.items[0]), 0);
+    assert_int_equal(min_of(a->cgroup) + min_of(&host->model.cgroups.items[0]), 500 * MH_MIB);
     host_free(host);
 }
 
@@ -131,11 +142,34 @@ static void test_a_siblings_unused_claim_is_not_raised_into_the_parent(void **st
     (void)state;
     struct host *host = host_new(2, 2, 32 * MH_GIB);
     struct job *sibling = host_start(host, (struct job){ .bytes = MH_GIB });
-    sibling->cgroup->protection[MH_MEMORY_MIN] = (struct mh_protection_value){ 48 * MH_GIB, 48 * MH_GIB };
+    set_min(sibling->cgroup, 48 * MH_GIB);
+    set_min(&host->model.cgroups.items[0], 3 * MH_GIB / 2);
     host_start(host, working(200 * MH_MIB));
     host_run(host, 3);
-    assert_in_range(min_of(&host->model.cgroups.items[0]), MH_GIB + 200 * MH_MIB, 2 * MH_GIB);
+    assert_in_range(min_of(&host->model.cgroups.items[0]), 3 * MH_GIB / 2 + 200 * MH_MIB, 2 * MH_GIB);
     host_free(host);
+}
+
+static void test_a_claim_counts_only_as_far_as_its_ancestors_back_it(void **state)
+{
+    (void)state;
+    for (uint64_t backing_bytes = 0; backing_bytes <= 300 * MH_MIB; backing_bytes += 300 * MH_MIB) {
+        struct host *host = host_new(2, 2, 2 * MH_GIB);
+        struct mh_cgroup *parent = &host->model.cgroups.items[0];
+        set_min(parent, backing_bytes);
+        for (int i = 0; i < 2; i++) {
+            struct job *greedy = host_start(host, (struct job){ .bytes = 3 * MH_GIB / 2 });
+            greedy->cgroup->leads_to_group = false;
+            set_min(greedy->cgroup, UINT64_MAX);
+        }
+        struct job *job = host_start(host, working(200 * MH_MIB));
+        host_run(host, 3);
+        assert_in_range(min_of(job->cgroup), 200 * MH_MIB, 250 * MH_MIB);
+        assert_int_equal(min_of(parent), backing_bytes + min_of(job->cgroup));
+        assert_contains(job->group->holding[MH_DUTY_PROTECT], "do not back");
+        assert_int_equal(job->cgroup->pledge.own_bytes, 0);
+        host_free(host);
+    }
 }
 
 static void test_a_shortage_is_shared_fairly(void **state)
@@ -154,21 +188,65 @@ static void test_a_shortage_is_shared_fairly(void **state)
     host_free(host);
 }
 
-static void test_it_turns_soft_before_the_host_runs_out(void **state)
+static void test_it_is_soft_where_memory_is_short_and_stays_pledged(void **state)
 {
     (void)state;
     struct host *host = host_new(2, 2, MH_GIB);
     struct job *job = host_start(host, working(512 * MH_MIB));
+    struct mh_cgroup *parent = &host->model.cgroups.items[0];
     host_run(host, 3);
     uint64_t bytes = min_of(job->cgroup);
-    host->model.memory.swap_free_bytes = 0;
-    host->foreign_bytes[0] = host->foreign_bytes[1] = 750 * MH_MIB;
+    assert_true(bytes >= 512 * MH_MIB && low_of(job->cgroup) == bytes);
+    bool *flags[] = { &host->model.is_tight, &parent->is_tight };
+    for (size_t i = 0; i < MH_COUNT(flags); i++) {
+        *flags[i] = true;
+        host_run(host, 1);
+        assert_int_equal(min_of(job->cgroup) + min_of(parent), 0);
+        assert_true(low_of(job->cgroup) == bytes && low_of(parent) == bytes);
+        assert_true(parent->pledge.bytes == bytes && job->cgroup->pledge.own_bytes == bytes);
+        assert_contains(job->group->holding[MH_DUTY_PROTECT], i ? "memory.max" : "the host");
+        *flags[i] = false;
+        host_run(host, 1);
+        assert_int_equal(min_of(job->cgroup), bytes);
+    }
+    host_free(host);
+}
+
+static void test_a_new_group_gets_soft_protection_from_what_the_others_leave(void **state)
+{
+    (void)state;
+    struct host *host = host_new(2, 2, 2 * MH_GIB);
+    host->model.settings.protect_limit_pct = 50;
+    struct job *old = host_start(host, working(1400 * MH_MIB));
+    host_run(host, 3);
+    uint64_t bytes = min_of(old->cgroup);
+    struct job *job = host_start(host, working(MH_GIB));
+    cool(job, HOST_SPOTS / 4);
+    job->group->is_measured = false;
     host_run(host, 1);
     assert_int_equal(min_of(job->cgroup), 0);
-    assert_int_equal(job->cgroup->protection[MH_MEMORY_LOW].current_bytes, bytes);
-    host->foreign_bytes[0] = host->foreign_bytes[1] = 0;
-    host_run(host, 60);
-    assert_int_equal(min_of(job->cgroup), bytes);
+    assert_in_range(low_of(job->cgroup), 450 * MH_MIB, 2 * MH_GIB - bytes);
+    assert_int_equal(min_of(old->cgroup), bytes);
+
+    job->group->is_measured = true;
+    host_run(host, 1);
+    assert_in_range(min_of(job->cgroup), 256 * MH_MIB, 320 * MH_MIB);
+    assert_int_equal(low_of(job->cgroup), min_of(job->cgroup));
+    host_free(host);
+}
+
+static void test_an_earlier_daemons_value_stands_until_the_group_is_measured(void **state)
+{
+    (void)state;
+    struct host *host = host_new(2, 2, 2 * MH_GIB);
+    struct job *job = host_start(host, working(MH_GIB));
+    job->cgroup->protection[MH_MEMORY_MIN].current_bytes = 300 * MH_MIB;
+    job->group->is_measured = false;
+    host_run(host, 20);
+    assert_int_equal(min_of(job->cgroup), 300 * MH_MIB);
+    job->group->is_measured = true;
+    host_run(host, 1);
+    assert_true(min_of(job->cgroup) > MH_GIB);
     host_free(host);
 }
 
@@ -205,7 +283,10 @@ int main(void)
         cmocka_unit_test(test_children_together_stay_below_their_parents_limit),
         cmocka_unit_test(test_a_siblings_unused_claim_is_not_raised_into_the_parent),
         cmocka_unit_test(test_a_shortage_is_shared_fairly),
-        cmocka_unit_test(test_it_turns_soft_before_the_host_runs_out),
+        cmocka_unit_test(test_a_claim_counts_only_as_far_as_its_ancestors_back_it),
+        cmocka_unit_test(test_it_is_soft_where_memory_is_short_and_stays_pledged),
+        cmocka_unit_test(test_a_new_group_gets_soft_protection_from_what_the_others_leave),
+        cmocka_unit_test(test_an_earlier_daemons_value_stands_until_the_group_is_measured),
         cmocka_unit_test(test_an_estimate_a_dry_run_and_a_contested_value_get_no_hard_protection),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -109,7 +109,7 @@ static void test_stale_groups_protection_still_gives_way_to_a_limit(void **state
     job->group->is_stale = true;
     assert_int_equal(count_plans(host, true), 0);
     job->cgroup->limit_bytes = MH_GIB;
-    assert_int_equal(count_plans(host, true), 2);
+    assert_int_equal(count_plans(host, true), 4);
     assert_true(job->group->protect.granted_bytes < MH_GIB);
     host_free(host);
 }

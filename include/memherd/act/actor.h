@@ -3,6 +3,7 @@
 #pragma once
 #include "memherd/act/guard.h"
 #include "memherd/act/journal.h"
+#include "memherd/act/shortage.h"
 #include "memherd/kernel/cgroup.h"
 #include "memherd/model/plan.h"
 
@@ -15,7 +16,8 @@ struct mh_actor {
     struct mh_guard guard;
     pthread_mutex_t lock; /* of the journal's protections, which the guard changes too; held only briefly */
     int writes_fd;        /* tells of writes to their files */
-    void *recent_lines;   /* dry runs and failures that need not be logged again yet */
+    struct mh_shortage shortage;
+    void *recent_lines; /* dry runs and failures that need not be logged again yet */
     uint64_t lines_since_usec;
 };
 

@@ -11,7 +11,7 @@
 struct mh_watcher {
     /* Called on the guard's thread: at the start, when `fd` can be read, when the guard is woken, and at the
      * time that it last returned (UINT64_MAX for never). All others wait meanwhile, so it must be brief. */
-    uint64_t (*look)(void *context);
+    uint64_t (*look)(void *context, bool is_readable);
     void *context;
     int fd; /* negative for none */
 };

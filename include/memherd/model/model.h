@@ -43,6 +43,8 @@ struct mh_cgroup {
     uint64_t limit_bytes;
     uint64_t swap_room_bytes;
     struct mh_protection_value protection[MH_PROTECTIONS];
+    struct mh_pledge pledge;
+    bool is_tight;        /* its limit could be reached before the guard can take hard protection back */
     uint64_t spare_bytes; /* what may still be reclaimed above the administrator's protection */
     struct mh_cgroup_reading reading;
 };
@@ -69,7 +71,7 @@ struct mh_model {
     bool kernel_balancing;
     bool recursive_protection;
     bool has_mglru;
-    uint64_t scarce_until_usec; /* the host was about to run out: no hard protection until then */
+    bool is_tight; /* memory could run out before the guard can take hard protection back */
 
     MH_ARRAY(struct mh_cgroup) cgroups; /* every one, each before its descendants */
     MH_ARRAY(struct mh_group *) groups; /* by id */

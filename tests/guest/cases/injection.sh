@@ -85,9 +85,10 @@ no_failure_for() {
     is "the number of failures" "$(failure_count)" == "$count"
 }
 
+# A guard that cannot read takes memory.min back, but the working set stays covered.
 never_fell() {
     local lowest
-    lowest=$(awk '/^write .*capped.memory.min/ && (!n++ || $3 < least) { least = $3 } END { print n ? least : 1e8 }' "$FAULTS.acts")
+    lowest=$(awk '/^write .*capped.memory.low/ && (!n++ || $3 < least) { least = $3 } END { print n ? least : 1e8 }' "$FAULTS.acts")
     is "the lowest protection that was written" "$lowest" '>=' $((8 * MB))
 }
 

@@ -1,0 +1,49 @@
+/* Where hard protection could end in an OOM kill: on the host, and under each cgroup that has it below. */
+#pragma once
+#include "memherd/kernel/room.h"
+
+/* A group's cgroup. Protection that goes to its anonymous memory keeps no page cache from the kernel. */
+struct mh_holder {
+    uint64_t id;
+    char *path;
+    uint64_t bytes;
+};
+
+struct mh_scope {
+    uint64_t id; /* of the cgroup; 0 for the host */
+    char *path;
+    int watches[2]; /* of memory.max and memory.high */
+
+    uint64_t hard_bytes;   /* all memory.min below it, whether in force or held back */
+    uint64_t growth_bytes; /* the most that its CPUs can fill in a second */
+    uint64_t swap_room_bytes;
+    MH_ARRAY(struct mh_holder) holders; /* by id */
+
+    /* What a closer look found, less what may have gone since. */
+    uint64_t uncached_bytes; /* of hard_bytes */
+    uint64_t swappable_bytes;
+    uint64_t surveyed_at_usec;
+
+    struct mh_room room;    /* at the last look */
+    uint64_t reserve_bytes; /* of the host's free pages, those that were no part of it */
+    uint64_t due_usec;
+    uint64_t tight_until_usec; /* until then there is no hard protection below it; 0 if there may be */
+};
+
+/* All of it is under the actor's lock. */
+struct mh_shortage {
+    MH_ARRAY(struct mh_scope) scopes; /* by id */
+    int writes_fd;                    /* tells of writes to their limits */
+    uint64_t fill_bytes;              /* a second, by one CPU; 0 until it is needed */
+    uint64_t pause_usec;
+    bool is_news; /* a scope has become tight since the model was told */
+};
+
+/* The arithmetic, apart from any reading. */
+uint64_t mh_scope_headroom(const struct mh_scope *scope);
+/* The headroom that the guard needs to be in time. */
+uint64_t mh_scope_need(const struct mh_scope *scope);
+/* How long the guard may sleep; 0 if it cannot be in time. */
+uint64_t mh_scope_sleep_usec(const struct mh_scope *scope);
+/* Takes a new reading. */
+void mh_scope_follow(struct mh_scope *scope, const struct mh_room *room);

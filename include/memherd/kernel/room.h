@@ -1,0 +1,28 @@
+/* What the kernel can still find for an allocation, on the host or under a cgroup's limit, before it has to
+ * kill. Those that give an int return 0 or a negative errno. */
+#pragma once
+#include "memherd/kernel/file.h"
+
+struct mh_room {
+    uint64_t free_bytes;
+    uint64_t cache_bytes; /* page cache, protected or not */
+    uint64_t swapped_bytes;
+};
+
+int mh_room_read_host(const struct mh_root *root, struct mh_room *room);
+/* The pages that are free on the host, its reserves included. This costs far less than the first. */
+uint64_t mh_room_host_unused(void);
+/* The rest is left at 0 if `enough_bytes` are free. UINT64_MAX are where there is no limit. */
+int mh_room_read_cgroup(int fd, uint64_t enough_bytes, struct mh_room *room);
+/* All that is charged to a cgroup but page cache. */
+int mh_room_read_uncached(int fd, uint64_t *bytes);
+
+struct mh_swap_search {
+    uint64_t enough_bytes;
+    bool (*skips)(uint64_t cgroup_id, const void *context);
+    const void *context;
+};
+
+/* Memory in the cgroups below this one that the kernel is free to swap out: it is not locked or protected,
+ * and there is swap that it may use. The search is brief, and what it does not find is not counted. */
+uint64_t mh_room_find_swappable(const struct mh_root *root, int fd, const struct mh_swap_search *search);

@@ -1,0 +1,125 @@
+# shellcheck shell=bash
+# Protection gets nobody killed.
+# Guest: --kernel debian-6.12 --modules ext4 --node-memory 512 --swap 256 --light
+
+available_mb() { echo $(($(number_after MemAvailable: /proc/meminfo) / 1024)); }
+
+without_swap() {
+    swapoff /dev/zram0
+    at_end swapon /dev/zram0
+}
+
+start_hot_file() {
+    mount_disk
+    start_job jobs/hot workload --size 180M --file "$DISK/hot" --read-only --pace 4 --report 5
+    await_jobs
+    sync
+    ship exclude=jobs/sibling protect=on cold_after=10s
+}
+
+is_hard() { value_is "$1" memory.min '>=' $((170 * MB)); }
+is_soft() { value_is "$1" memory.min == 0 && value_is "$1" memory.low '>=' $((170 * MB)); }
+
+# neighbour CGROUP COMMAND...: runs it to its end.
+neighbour() {
+    local status=0
+    make_group "$1"
+    (in_group "$@") >"$SCRATCH/neighbour.log" || status=$?
+    observe exit_status $status
+}
+
+# flood_from CGROUP MEGABYTES
+flood_from() {
+    neighbour "$1" flood "$2"
+    observe "ms_to_take_it_all" "$(<"$SCRATCH/neighbour.log")"
+    ! is_managed || finding "$(grep -m 1 '^soften' "$DAEMON_LOG")"
+}
+
+# compare SCENE
+compare() {
+    both_ways "$@"
+    expect unchanged exit_status
+}
+
+# The sibling could fill what the limit leaves before the guard had woken.
+scene_narrow_limit() {
+    without_swap
+    set_group jobs memory.max 300M
+    start_hot_file
+    begin_managing
+    once 40 shows '.groups[0] | .protected_bytes > 170e6 and .hot_bytes > 170e6'
+    neighbour jobs/sibling workload --size 160M --greedy "$1" --duration "$2"
+}
+
+# Long.
+case_harm_sibling_grows_under_a_limit() {
+    compare scene_narrow_limit 4M 42
+}
+
+# The limit is younger than the last cycle.
+scene_flood_under_a_limit() {
+    without_swap
+    start_hot_file
+    begin_managing
+    once 40 is_hard jobs/hot
+    write "$CGROUPS/jobs/memory.max" "$1M"
+    flood_from jobs/sibling $(($1 - 60))
+    once 1 is_soft jobs/hot
+}
+
+# Long.
+case_harm_flood_under_a_limit() {
+    compare scene_flood_under_a_limit 640
+}
+
+scene_flood_of_the_host() {
+    without_swap
+    start_hot_file
+    begin_managing
+    once 40 is_hard jobs/hot
+    flood_from other/flood $(($(available_mb) - 60))
+    once 1 is_soft jobs/hot
+}
+
+case_harm_flood_of_the_host() {
+    compare scene_flood_of_the_host
+}
+
+# There is swap, but only the protected job may use it.
+scene_flood_that_cannot_swap() {
+    start_job jobs/hot workload --size 180M --pace 4
+    ship protect=on cold_after=10s
+    begin_managing
+    once 40 is_hard jobs/hot
+    set_group other memory.swap.max 0
+    flood_from other/flood $(($(available_mb) + 80))
+}
+
+# Long.
+case_harm_flood_that_cannot_swap() {
+    compare scene_flood_that_cannot_swap
+}
+
+# A user's memory.min has no effect while the ancestors that root owns have none.
+scene_unbacked_claim() {
+    without_swap
+    mount_disk
+    set_group users/me/greedy memory.min max
+    start_job users/me/greedy workload --size 400M --file "$DISK/greedy" --read-only --pace 4
+    start_job users/me/small workload --size 8M --pace 1
+    start_job jobs/unrelated workload --size 48M --pace 1
+    await_jobs
+    sync
+    mkdir -p "${CONFIG%/*}"
+    section jobs 'match=users/me/small jobs/*' protect=on cold_after=10s >"$CONFIG"
+    begin_managing
+    once 40 value_is users/me/small memory.min '>' 0
+    once 20 value_is jobs/unrelated memory.min '>=' $((48 * MB))
+    expect value_is users memory.min '<=' $((16 * MB))
+    flood_from other/service $(($(available_mb) - 160))
+}
+
+# Long.
+case_harm_unbacked_claim() {
+    compare scene_unbacked_claim
+}

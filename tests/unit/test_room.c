@@ -1,0 +1,113 @@
+#include "memherd/act/shortage.h"
+#include "testing.h"
+#include "tree.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+static struct mh_scope scope_with(uint64_t free_bytes, uint64_t cache_bytes, uint64_t hard_bytes)
+{
+    return (struct mh_scope){ .growth_bytes = 10 * MH_GIB,
+                              .hard_bytes = hard_bytes,
+                              .room = { .free_bytes = free_bytes, .cache_bytes = cache_bytes } };
+}
+
+static void test_protected_cache_is_no_headroom(void **state)
+{
+    (void)state;
+    struct mh_scope scope = scope_with(MH_GIB, 6 * MH_GIB, 4 * MH_GIB);
+    assert_int_equal(mh_scope_headroom(&scope), 3 * MH_GIB);
+    scope.uncached_bytes = 3 * MH_GIB;
+    assert_int_equal(mh_scope_headroom(&scope), 6 * MH_GIB);
+    scope = scope_with(MH_GIB, MH_GIB, 4 * MH_GIB);
+    assert_int_equal(mh_scope_headroom(&scope), MH_GIB);
+}
+
+static void test_the_guard_wakes_before_the_fastest_growth_has_used_the_headroom(void **state)
+{
+    (void)state;
+    for (uint64_t bytes = MH_MIB; bytes < 4096 * MH_GIB; bytes += bytes / 8) {
+        struct mh_scope scope = scope_with(bytes, 0, MH_GIB);
+        uint64_t usec = mh_scope_sleep_usec(&scope);
+        uint64_t lasts_usec = mh_scale(MH_SEC, mh_share(bytes, scope.growth_bytes));
+        if (bytes < mh_scope_need(&scope))
+            assert_int_equal(usec, 0);
+        else
+            assert_in_range(usec, MH_MAX(9 * MH_MSEC, mh_excess(lasts_usec, 25 * MH_MSEC)),
+                            lasts_usec - 20 * MH_MSEC);
+    }
+}
+
+static void test_memory_that_is_freed_or_swapped_is_not_counted_twice(void **state)
+{
+    (void)state;
+    struct mh_scope scope = scope_with(0, 0, 0);
+    scope.swappable_bytes = 4 * MH_GIB;
+    mh_scope_follow(&scope, &(struct mh_room){ .free_bytes = MH_GIB });
+    assert_int_equal(mh_scope_headroom(&scope), 4 * MH_GIB);
+    mh_scope_follow(&scope, &(struct mh_room){ .swapped_bytes = MH_GIB });
+    assert_int_equal(mh_scope_headroom(&scope), 2 * MH_GIB);
+}
+
+static void put(struct tree *tree, const char *cgroup, const char *file, uint64_t megabytes)
+{
+    MH_AUTO(mh_freep) char *path = mh_format("cgroups/%s/%s", cgroup, file);
+    bool is_stat = !strcmp(file, "memory.stat");
+    tree_write(tree, path, "%s%" PRIu64 "\n", is_stat ? "inactive_anon " : "", megabytes * MH_MIB);
+}
+
+static void put_cgroup(struct tree *tree, const char *cgroup, uint64_t anon_megabytes)
+{
+    put(tree, cgroup, "memory.current", anon_megabytes);
+    put(tree, cgroup, "memory.stat", anon_megabytes);
+    put(tree, cgroup, "memory.min", 0);
+}
+
+static bool is_named(uint64_t id, const void *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_ino == id;
+}
+
+static uint64_t swappable_megabytes(struct tree *tree)
+{
+    MH_AUTO(mh_close_fd) int fd = openat(tree->root.fd, "cgroups", O_RDONLY | O_DIRECTORY);
+    struct mh_swap_search search = { UINT64_MAX, is_named, tree_path(tree, "cgroups/held") };
+    return mh_room_find_swappable(&tree->root, fd, &search) / MH_MIB;
+}
+
+static void test_only_memory_that_may_go_to_swap_is_swappable(void **state)
+{
+    struct tree *tree = *state;
+    tree_write(tree, "proc/meminfo", "SwapFree: 1024000 kB\n");
+    tree_write(tree, "proc/sys/vm/swappiness", "60\n");
+    put_cgroup(tree, "held", 500);
+    put_cgroup(tree, "slice", 300);
+    put_cgroup(tree, "slice/a", 100);
+    put_cgroup(tree, "slice/b", 200);
+    tree_mkdir(tree, "cgroups/slice/b/without-controller");
+    assert_int_equal(swappable_megabytes(tree), 300);
+    put(tree, "slice/a", "memory.swap.max", 0);
+    assert_int_equal(swappable_megabytes(tree), 200);
+    put(tree, "slice/b", "memory.min", 50);
+    assert_int_equal(swappable_megabytes(tree), 150);
+    put(tree, "slice", "memory.swap.max", 100);
+    put(tree, "slice", "memory.swap.current", 20);
+    assert_int_equal(swappable_megabytes(tree), 80);
+    tree_write(tree, "proc/meminfo", "SwapFree: 10240 kB\n");
+    assert_int_equal(swappable_megabytes(tree), 10);
+    tree_write(tree, "proc/sys/vm/swappiness", "0\n");
+    assert_int_equal(swappable_megabytes(tree), 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_protected_cache_is_no_headroom),
+        cmocka_unit_test(test_the_guard_wakes_before_the_fastest_growth_has_used_the_headroom),
+        cmocka_unit_test(test_memory_that_is_freed_or_swapped_is_not_counted_twice),
+        TREE_TEST(test_only_memory_that_may_go_to_swap_is_swappable),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
