@@ -4,6 +4,7 @@
 #include "memherd/base/replace.h"
 #include "memherd/kernel/host.h"
 #include "memherd/kernel/writes.h"
+#include "nudge.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -37,6 +38,7 @@ void mh_actor_clear(struct mh_actor *actor)
 
 int mh_actor_load_journal(struct mh_actor *actor, const char **cause)
 {
+    mh_nudge_undo(actor);
     MH_AUTO(mh_freep) char *text = NULL;
     int r = mh_read_text(actor->dir_fd, MH_JOURNAL_FILE, &text);
     if (!text) {
@@ -69,7 +71,6 @@ static int save(struct mh_actor *actor)
     struct mh_journal *journal = &actor->journal;
     if (!journal->is_unsaved)
         return 0;
-    mh_journal_sweep_masks(journal);
     int r;
     if (mh_journal_is_empty(journal)) {
         r = unlinkat(actor->dir_fd, MH_JOURNAL_FILE, 0) < 0 && errno != ENOENT ? -errno : 0;
@@ -224,7 +225,6 @@ void mh_actor_claim(struct mh_actor *actor, struct mh_model *model)
         MH_PUSH(index.list, (struct mh_place_of_cgroup){ model->cgroups.items[i].id,
                                                          model->cgroups.items[i].path, (int)i });
     MH_SORT(index.list, mh_compare_u64);
-    mh_affinity_claim(actor, model, &index);
     mh_shortage_claim(actor, model, &index);
     mh_protection_claim(actor, model, &index);
     MH_CLEAR(index.list);
@@ -240,25 +240,17 @@ bool mh_actor_may_touch(const struct mh_actor *actor, const struct mh_model *mod
 
 void mh_actor_apply_settings(struct mh_actor *actor, struct mh_model *model, struct mh_plan *plan)
 {
-    MH_EACH(action, plan->actions) {
-        if (action->kind == MH_ACTION_CONFINE && !action->dry_run)
-            mh_affinity_record(actor, model, action);
-        else if (action->kind == MH_ACTION_PROTECT && !action->dry_run)
+    MH_EACH(action, plan->actions)
+        if (action->kind == MH_ACTION_PROTECT && !action->dry_run)
             mh_protection_record(actor, model, action);
-    }
     int error = save(actor);
     mh_shortage_prepare(actor, model);
 
     MH_EACH(action, plan->actions) {
-        bool is_affinity = action->kind == MH_ACTION_CONFINE || action->kind == MH_ACTION_RELEASE;
-        if (action->dry_run || (!is_affinity && action->kind != MH_ACTION_PROTECT))
+        if (action->dry_run || action->kind != MH_ACTION_PROTECT)
             continue;
-        bool undoes =
-            is_affinity ? action->kind == MH_ACTION_RELEASE : error && mh_protection_give_up(model, action);
-        if (error && !undoes)
+        if (error && !mh_protection_give_up(model, action))
             action->error = error;
-        else if (is_affinity)
-            mh_affinity_apply(actor, model, action);
         else
             mh_protection_apply(actor, model, action);
     }

@@ -20,7 +20,9 @@ static bool is_recorded_mask(const struct mh_idset *mask, const struct mh_affini
            (mh_idset_is_empty(&cut) && mh_idset_equal(mask, cpuset));
 }
 
-bool mh_is_listed_mask(const struct mh_idset *mask, const struct mh_affinity_record *record,
+/* That includes a mask that the kernel has widened while its CPUs were offline: it remembers the narrow one,
+ * and brings it back when the cpuset next changes. */
+static bool is_listed_mask(const struct mh_idset *mask, const struct mh_affinity_record *record,
                        const struct mh_idset *cpuset)
 {
     return is_recorded_mask(mask, record, cpuset) ||
@@ -35,7 +37,7 @@ static int undo_thread(const struct mh_actor *actor, const struct mh_affinity_re
     struct mh_idset after = { 0 };
     struct mh_task_stat stat = { 0 };
     int r = mh_task_get_affinity(tid, &mask);
-    if (r == 0 && !(is_listed ? mh_is_listed_mask : is_recorded_mask)(&mask, record, cpuset))
+    if (r == 0 && !(is_listed ? is_listed_mask : is_recorded_mask)(&mask, record, cpuset))
         return 0;
     if (r == 0)
         r = mh_task_read_stat(actor->root, tid, &stat);
@@ -47,12 +49,6 @@ static int undo_thread(const struct mh_actor *actor, const struct mh_affinity_re
         return r == -ESRCH || r == -EINVAL ? 0 : r;
     mh_task_get_affinity(tid, &after);
     return !mh_idset_equal(&mask, &after);
-}
-
-int mh_undo_thread(const struct mh_actor *actor, const struct mh_affinity_record *record,
-                   const struct mh_idset *cpuset, struct mh_task_id thread)
-{
-    return undo_thread(actor, record, cpuset, thread, !thread.is_released);
 }
 
 void mh_list_recorded(const struct mh_journal *journal, struct mh_pids *tids)
@@ -75,7 +71,9 @@ static bool has_recorded_thread(const struct mh_root *root, const struct mh_pids
     return is_recorded;
 }
 
-bool mh_is_heir(const struct mh_root *root, const struct mh_pids *recorded, pid_t pid, uint64_t since_ticks)
+/* Whether a process descends from a recorded one through processes born since then, or is an orphan. One that
+ * another shell started with the very same mask is someone's pin. */
+static bool is_heir(const struct mh_root *root, const struct mh_pids *recorded, pid_t pid, uint64_t since_ticks)
 {
     for (int generation = 0; generation < MOST_GENERATIONS; generation++) {
         struct mh_task_stat stat = { 0 };
@@ -114,15 +112,9 @@ static int undo_young_threads(const struct mh_actor *actor, const struct mh_affi
     return count;
 }
 
-/* A child may have been born since the group was listed. */
-static bool is_spared(const struct mh_actor *actor, const struct mh_group *spared, pid_t pid)
-{
-    return spared && (mh_group_find_process(spared, pid) ||
-                      mh_cgroup_holds(actor->root, actor->fs, spared->path, spared->id, pid));
-}
-
-int mh_undo_descendants(const struct mh_actor *actor, const struct mh_affinity_record *record,
-                        const struct mh_idset *cpuset, pid_t tid, const struct mh_group *spared)
+/* Undoes the record on the thread's descendants that were born since it, in whatever cgroup. */
+static int undo_descendants(const struct mh_actor *actor, const struct mh_affinity_record *record,
+                            const struct mh_idset *cpuset, pid_t tid)
 {
     struct mh_pids parents = { 0 };
     struct mh_pids children = { 0 };
@@ -133,7 +125,7 @@ int mh_undo_descendants(const struct mh_actor *actor, const struct mh_affinity_r
         mh_task_list_children(actor->root, parents.list.items[i], &children);
         MH_EACH(pid, children.list) {
             struct mh_task_stat stat = { 0 };
-            if (!is_spared(actor, spared, *pid) && mh_task_read_stat(actor->root, *pid, &stat) == 0 &&
+            if (mh_task_read_stat(actor->root, *pid, &stat) == 0 &&
                 stat.start_ticks >= record->since_ticks)
                 count += undo_young_threads(actor, record, cpuset, *pid, &parents);
         }
@@ -176,7 +168,7 @@ static int undo_in_group(const struct mh_actor *actor, const struct mh_affinity_
     struct mh_pids tids = { 0 };
     int count = 0;
     MH_EACH(pid, pids.list)
-        if (mh_is_heir(actor->root, recorded, *pid, record->since_ticks))
+        if (is_heir(actor->root, recorded, *pid, record->since_ticks))
             count += undo_young_threads(actor, record, cpuset, *pid, &tids);
     MH_CLEAR(pids.list);
     MH_CLEAR(tids.list);
@@ -193,11 +185,11 @@ int mh_affinity_undo(const struct mh_actor *actor, const struct mh_affinity_reco
     int error = 0;
     int count = 0;
     MH_EACH(thread, record->threads) {
-        int r = mh_undo_thread(actor, record, &cpuset, *thread);
+        int r = undo_thread(actor, record, &cpuset, *thread, true);
         error = MH_MIN(error, r);
         /* One that has its own mask back may still have heirs, if an earlier try was cut short. */
-        if (r > 0 || (!thread->is_released && mh_task_is_same(actor->root, thread->tid, thread->start_ticks)))
-            count += MH_MAX(r, 0) + mh_undo_descendants(actor, record, &cpuset, thread->tid, NULL);
+        if (r > 0 || mh_task_is_same(actor->root, thread->tid, thread->start_ticks))
+            count += MH_MAX(r, 0) + undo_descendants(actor, record, &cpuset, thread->tid);
     }
     /* A thread can hand the mask on just before it is given its own back, so this goes on until none has. */
     for (int pass = 0, changed = 1; changed && pass < UNDO_PASSES; pass++) {

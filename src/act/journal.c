@@ -183,20 +183,6 @@ int mh_journal_parse(const char *text, const char *boot_id, struct mh_journal *j
     return -EBADMSG;
 }
 
-static void keep_used_masks(void *owner)
-{
-    struct mh_journal *journal = owner;
-    MH_EACH(record, journal->affinities) {
-        record->old_mask = mh_idpool_keep(&journal->masks, record->old_mask);
-        record->new_mask = mh_idpool_keep(&journal->masks, record->new_mask);
-    }
-}
-
-void mh_journal_sweep_masks(struct mh_journal *journal)
-{
-    mh_idpool_sweep(&journal->masks, keep_used_masks, journal);
-}
-
 bool mh_journal_is_empty(const struct mh_journal *journal)
 {
     return !journal->affinities.count && !journal->protections.count && !journal->has_balancing;

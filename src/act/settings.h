@@ -19,9 +19,6 @@ const struct mh_place_of_cgroup *mh_cgroup_index_find(const struct mh_cgroup_ind
 
 /* Undoing returns how many settings it put back, or a negative errno. */
 
-void mh_affinity_claim(struct mh_actor *actor, struct mh_model *model, const struct mh_cgroup_index *index);
-void mh_affinity_record(struct mh_actor *actor, const struct mh_model *model, const struct mh_action *action);
-void mh_affinity_apply(struct mh_actor *actor, const struct mh_model *model, struct mh_action *action);
 int mh_affinity_undo(const struct mh_actor *actor, const struct mh_affinity_record *record,
                      const struct mh_cgroup_index *index, const struct mh_pids *recorded);
 

@@ -114,6 +114,7 @@ static void log_handover(void)
 /* The worker keeps the actor and all else, so this goes by the journal's file, and cleans nothing up. */
 void mh_herd_abandon(struct mh_herd *herd)
 {
+    mh_keeper_halt(herd->keeper);
     pthread_mutex_lock(&herd->settings_lock);
     mh_log_warn("a step is stuck in the kernel; %s the settings without waiting for it",
                 herd->hands_over ? "handing over" : "restoring");
@@ -217,7 +218,9 @@ int mh_daemon_run(const char *config_path, bool dry_run)
     mh_log_event(MH_LOG_INFO, "start version=%s config=%s%s", MH_VERSION, path,
                  dry_run ? " dry_run=yes" : "");
     mh_history_withdraw(herd.dir_fd);
+    herd.keeper = mh_keeper_new(&herd.actor);
     r = mh_herd_serve(&herd);
+    mh_keeper_free(MH_TAKE(herd.keeper));
     int end_result = r == 0 && herd.hands_over ? hand_over(&herd) : stop(&herd);
     return r < 0 ? r : end_result;
 }

@@ -1,6 +1,6 @@
 /* The daemon's state, and the parts of its cycle. Only the worker thread touches it, but for the flags. */
 #pragma once
-#include "memherd/act/actor.h"
+#include "memherd/act/keeper.h"
 #include "memherd/daemon/config.h"
 #include "memherd/daemon/history.h"
 #include "memherd/sample/sampler.h"
@@ -46,6 +46,7 @@ struct mh_herd {
     int lock_fd;
     struct mh_sampler sampler;
     struct mh_actor actor;
+    struct mh_keeper *keeper;
     pthread_mutex_t settings_lock; /* held while the journal or a setting changes */
 
     struct mh_budget budget;

@@ -108,6 +108,7 @@ void mh_herd_work(struct mh_herd *herd)
         }
         if (must_look && clock.glanced_at_usec) {
             mh_herd_read_pauses(herd);
+            mh_keeper_follow(herd->keeper, &herd->sampler.model, NULL);
             mh_herd_publish(herd);
         }
         if (await_glance(herd, &clock))

@@ -70,14 +70,15 @@ static void tell_affinity(const struct sentence *sentence)
     const struct mh_action *action = sentence->action;
     bool confines = action->kind == MH_ACTION_CONFINE;
     size_t count = action->dry_run || action->error ? action->threads.count : action->done_threads;
-    put_verb(sentence, confines ? "confine" : "release", confines ? "confined" : "released");
-    fprintf(sentence->out, "%zu thread%s of pid %d to ", count, count == 1 ? "" : "s", mh_action_pid(action));
+    put_verb(sentence, confines ? "keep" : "release", confines ? "began to keep" : "released");
+    fprintf(sentence->out, "%zu thread%s of pid %d ", count, count == 1 ? "" : "s", mh_action_pid(action));
     if (confines) {
         struct mh_idset nodes;
         mh_topology_nodes_of(&sentence->model->topology, action->cpus, &nodes);
+        fputs("on ", sentence->out);
         put_nodes(sentence, &nodes);
     } else {
-        fputs(action->set ? "all CPUs" : "all CPUs: it is no longer placed", sentence->out);
+        fputs(action->set ? "to all nodes" : "to all nodes: memherd no longer chooses where they run", sentence->out);
     }
     if (action->set)
         put_home_reason(sentence);

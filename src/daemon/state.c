@@ -103,7 +103,7 @@ static void put_homes(struct json_object *homes, const struct mh_model *model, c
     }
     /* Those that no set has taken yet are passed on, unless their process is known to have gone. */
     MH_EACH(home, group->recalled.homes)
-        if (!group->known_ticks || mh_group_find_process(group, home->pid))
+        if (!group->processes.count || mh_group_find_process(group, home->pid))
             put_home(homes, model, home);
 }
 

@@ -20,8 +20,6 @@ enum {
     FIELD_FLAGS = 9,
     FIELD_UTIME = 14,
     FIELD_STIME = 15,
-    FIELD_CUTIME = 16,
-    FIELD_CSTIME = 17,
     FIELD_THREADS = 20,
     FIELD_START = 22,
     FIELD_VSIZE = 23,
@@ -76,7 +74,6 @@ int mh_task_parse_stat(const char *text, struct mh_task_stat *stat)
         .is_kernel_thread = fields[FIELD_FLAGS] & PF_KTHREAD,
         .cpu = (int)MH_MIN(fields[FIELD_CPU], MH_MAX_CPUS),
         .parent = (pid_t)fields[FIELD_PARENT],
-        .children_ticks = fields[FIELD_CUTIME] + fields[FIELD_CSTIME],
         .thread_count = fields[FIELD_THREADS],
         .start_ticks = fields[FIELD_START],
         .cpu_ticks = fields[FIELD_UTIME] + fields[FIELD_STIME],
@@ -225,6 +222,12 @@ int mh_task_get_affinity(pid_t tid, struct mh_idset *cpus)
 int mh_task_set_affinity(pid_t tid, const struct mh_idset *cpus)
 {
     return sched_setaffinity(tid, sizeof(cpus->words), (const cpu_set_t *)cpus->words) < 0 ? -errno : 0;
+}
+
+bool mh_task_is_time_shared(pid_t tid)
+{
+    int policy = sched_getscheduler(tid) & ~SCHED_RESET_ON_FORK;
+    return policy == SCHED_OTHER || policy == SCHED_BATCH || policy == SCHED_IDLE;
 }
 
 int mh_task_open_pidfd(const struct mh_root *root, pid_t pid, uint64_t start_ticks)

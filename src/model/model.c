@@ -21,10 +21,13 @@ static void keep_used_masks(void *owner)
     }
     MH_EACH_GROUP(group, model) {
         MH_EACH(process, group->processes)
-            MH_EACH(thread, (*process)->threads)
+            MH_EACH(thread, (*process)->threads) {
                 keep_again(model, &thread->mask);
+                keep_again(model, &thread->post);
+            }
         MH_EACH(set, group->sets) {
             keep_again(model, &set->barred_nodes);
+            keep_again(model, &set->placement.range);
             keep_again(model, &set->placement.home);
             keep_again(model, &set->placement.targets);
             keep_again(model, &set->placement.verdict);

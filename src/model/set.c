@@ -60,7 +60,7 @@ double mh_set_locality(const struct mh_set *set, const struct mh_topology *topol
             continue;
         double weight = thread->used_cpus + 1e-6;
         for (int row = mh_split_team_of_thread(split, thread->tid) + 1;; row = 0) {
-            cpus[(size_t)row * width + (size_t)thread->node] += weight;
+            mh_thread_spread(thread, weight, cpus + (size_t)row * width);
             cpus[(size_t)row * width + width - 1] += weight;
             if (!row)
                 break;

@@ -1,4 +1,5 @@
-/* Brings each thread's affinity in line with its set's home. */
+/* Gives the busy threads of each steered set a post in its home, and sees whether they can be kept there. */
+#include "backoff.h"
 #include "place.h"
 
 #include <inttypes.h>
@@ -6,7 +7,17 @@
 /* With less of its hot memory away from home than this, a set is well placed. */
 #define WELL_PLACED_SHARE 0.02
 /* It strays when this share of its demand runs elsewhere. */
-#define ASTRAY_SHARE 0.1
+#define ASTRAY_SHARE 0.02
+/* The threads without a post together want less than this share of what the set wants. */
+#define UNKEPT_SHARE 0.01
+/* Pages go home while the first share of the demand runs there. Below the second for so many readings, the
+ * set is given up for 2^LEAST_YIELD_BITS intervals, and twice as long each time. */
+#define HELD_SHARE 0.6
+#define LOST_SHARE 0.4
+#define LOST_CYCLES 6
+#define LEAST_YIELD_BITS 4
+#define MOST_YIELD_BITS 10
+#define FORGIVING_CYCLES 64
 
 /* A set that the scheduler keeps beside its memory is left alone until it strays. */
 static bool needs_confining(const struct mh_set *set)
@@ -15,16 +26,16 @@ static bool needs_confining(const struct mh_set *set)
     if (placement->is_confined || placement->split.members.count)
         return true;
     double astray_cpus = 0;
-    bool has_our_mask = false;
+    bool has_post = false;
     MH_EACH_THREAD(thread, set) {
-        astray_cpus += mh_idset_has(placement->home, thread->node) ? 0 : thread->demand_cpus;
-        has_our_mask |= thread->owner == MH_MASK_OURS;
+        astray_cpus += (1 - mh_thread_share_on(thread, placement->home)) * thread->demand_cpus;
+        has_post |= thread->post != NULL;
     }
 
     uint64_t misplaced_bytes = 0;
     MH_EACH(spot, set->spots)
         misplaced_bytes += (spot->is_hot & mh_spot_is_misplaced(set, spot)) * set->spot_bytes;
-    return has_our_mask || astray_cpus > ASTRAY_SHARE * placement->demand_cpus ||
+    return has_post || astray_cpus > ASTRAY_SHARE * placement->demand_cpus ||
            misplaced_bytes > mh_scale(mh_set_hot_bytes(set), WELL_PLACED_SHARE);
 }
 
@@ -33,16 +44,24 @@ static void add_thread(struct mh_action *action, const struct mh_process *proces
     MH_PUSH(action->threads, (struct mh_confined_thread){ .process = process, .thread = thread });
 }
 
-static void release_process(struct mh_action *release, const struct mh_process *process)
+static double least_kept_cpus(const struct mh_set *set)
 {
-    MH_EACH(thread, process->threads)
-        if (thread->owner == MH_MASK_OURS)
-            add_thread(release, process, thread);
+    size_t count = 0;
+    MH_EACH(process, set->processes)
+        count += (*process)->threads.count;
+    return UNKEPT_SHARE * set->placement.demand_cpus / (double)MH_MAX(count, 1);
 }
 
-/* The threads of one team's node, or with `node` -1 those that range over the whole home. */
-static void confine(struct mh_model *model, struct mh_group *group, struct mh_set *set, int node,
-                    struct mh_plan *plan)
+/* A thread that has gone before a second reading would not repay the trouble. */
+static bool deserves_post(const struct mh_thread *thread, double least_cpus)
+{
+    return thread->post || thread->vcpu >= 0 || (!thread->is_young && thread->demand_cpus > least_cpus);
+}
+
+/* The threads of one team's node, or with `node` -1 those that range over the whole home. Returns the demand
+ * of those that have been where they belong with nothing more to be done for it. */
+static double confine(struct mh_model *model, struct mh_group *group, struct mh_set *set, int node,
+                      struct mh_plan *plan)
 {
     const struct mh_placement *placement = &set->placement;
     struct mh_idset nodes = node < 0 ? *placement->home : (struct mh_idset){ 0 };
@@ -56,19 +75,60 @@ static void confine(struct mh_model *model, struct mh_group *group, struct mh_se
     if (mh_idset_equal(&cpus, &usable) || mh_idset_is_empty(&cpus))
         action.kind = MH_ACTION_RELEASE;
 
+    double least_cpus = least_kept_cpus(set);
+    double held = 0;
     MH_EACH_THREAD(thread, set) {
-        if (thread->owner == MH_MASK_PIN || mh_split_node_of_thread(&placement->split, thread->tid) != node)
+        if (mh_split_node_of_thread(&placement->split, thread->tid) != node)
             continue;
-        if (action.kind == MH_ACTION_RELEASE ? thread->owner == MH_MASK_OURS
-                                             : !mh_idset_equal(thread->mask, &cpus))
+        bool must_change = action.kind == MH_ACTION_RELEASE
+                               ? thread->post != NULL
+                               : !mh_thread_is_bound(set, thread) && deserves_post(thread, least_cpus) &&
+                                     !(thread->post && mh_idset_equal(thread->post, &cpus));
+        if (must_change)
             add_thread(&action, *process_slot, thread);
+        if (!must_change || action.kind == MH_ACTION_RELEASE)
+            held += thread->demand_cpus * mh_thread_share_on(thread, &nodes);
     }
-    if (!action.threads.count)
+    if (action.threads.count) {
+        action.cpus = mh_model_keep_mask(model, &cpus);
+        mh_plan_add(plan, &action, "%s demand_cpus=%.1f hot_bytes=%" PRIu64,
+                    node < 0 ? placement->reason : "team_uses_own_memory", placement->demand_cpus,
+                    mh_set_hot_bytes(set));
+    }
+    return held;
+}
+
+static void judge_hold(const struct mh_model *model, struct mh_set *set, double held)
+{
+    struct mh_placement *placement = &set->placement;
+    double all = placement->demand_cpus;
+    /* Where threads sleep says nothing. */
+    placement->is_held = all > 0 ? held > HELD_SHARE * all : placement->held_cycles >= 0;
+    if (all <= 0)
         return;
-    action.cpus = mh_model_keep_mask(model, &cpus);
-    mh_plan_add(plan, &action, "%s demand_cpus=%.1f hot_bytes=%" PRIu64,
-                node < 0 ? placement->reason : "team_uses_own_memory", placement->demand_cpus,
-                mh_set_hot_bytes(set));
+    placement->held_cycles = held < LOST_SHARE * all ? MH_MIN(placement->held_cycles, 0) - 1
+                                                     : MH_MAX(placement->held_cycles, 0) + placement->is_held;
+    if (placement->held_cycles >= FORGIVING_CYCLES) {
+        placement->held_cycles = FORGIVING_CYCLES;
+        placement->yield = (struct mh_backoff){ 0 };
+    } else if (placement->held_cycles <= -LOST_CYCLES) {
+        placement->yield.failures = MH_MAX(placement->yield.failures, LEAST_YIELD_BITS - 1);
+        mh_back_off(model, &placement->yield, MOST_YIELD_BITS);
+    }
+}
+
+static void release_the_unsteered(struct mh_group *group, struct mh_plan *plan)
+{
+    struct mh_action release = { .kind = MH_ACTION_RELEASE, .group = group };
+    MH_EACH(slot, group->processes) {
+        const struct mh_set *set = (*slot)->set >= 0 ? &group->sets.items[(*slot)->set] : NULL;
+        bool is_steered = set && set->placement.role == MH_ROLE_STEER;
+        MH_EACH(thread, (*slot)->threads)
+            if (thread->post && (!is_steered || mh_thread_is_bound(set, thread)))
+                add_thread(&release, *slot, thread);
+    }
+    if (release.threads.count)
+        mh_plan_add(plan, &release, "not_placed");
 }
 
 void mh_plan_affinity(struct mh_model *model, struct mh_group *group, struct mh_plan *plan)
@@ -78,21 +138,14 @@ void mh_plan_affinity(struct mh_model *model, struct mh_group *group, struct mh_
         if (placement->role != MH_ROLE_STEER || mh_idset_is_empty(placement->home) || !needs_confining(set))
             continue;
         placement->is_confined = true;
-        confine(model, group, set, -1, plan);
+        double held = confine(model, group, set, -1, plan);
         if (placement->split.members.count)
             MH_EACH_ID(node, placement->home)
-                confine(model, group, set, node, plan);
+                held += confine(model, group, set, node, plan);
+        if (group->settings.dry_run)
+            placement->is_held = true;
+        else if (!group->is_stale)
+            judge_hold(model, set, held);
     }
-
-    /* A young process keeps the mask that it inherited: it may yet turn out to belong with its parent. */
-    struct mh_action release = { .kind = MH_ACTION_RELEASE, .group = group };
-    MH_EACH(slot, group->processes) {
-        const struct mh_process *process = *slot;
-        bool is_steered =
-            process->set >= 0 && group->sets.items[process->set].placement.role == MH_ROLE_STEER;
-        if (!is_steered && process->age_usec >= MH_MATURE_INTERVALS * model->settings.interval_usec)
-            release_process(&release, process);
-    }
-    if (release.threads.count)
-        mh_plan_add(plan, &release, "not_placed");
+    release_the_unsteered(group, plan);
 }

@@ -19,7 +19,7 @@ void mh_follow_threads(struct mh_model *model, struct mh_group *group, struct mh
 {
     bool has_pinned_vcpu = false;
     MH_EACH_THREAD(thread, set)
-        has_pinned_vcpu |= thread->vcpu >= 0 && thread->owner == MH_MASK_PIN;
+        has_pinned_vcpu |= thread->vcpu >= 0 && thread->is_pinned;
 
     MH_AUTO(mh_freep) double *cpus = MH_NEW(double, (size_t)model->topology.count);
     double total_cpus = 0;
@@ -32,13 +32,13 @@ void mh_follow_threads(struct mh_model *model, struct mh_group *group, struct mh
             continue;
         /* An idle vCPU's node is part of the guest all the same. */
         double weight =
-            has_pinned_vcpu ? 1 : thread->demand_cpus + (thread->owner == MH_MASK_PIN ? 1e-3 : 1e-5);
+            has_pinned_vcpu ? 1 : thread->demand_cpus + (thread->is_pinned ? 1e-3 : 1e-5);
         total_cpus += weight;
         if (mh_thread_steady_node(model, thread) >= 0) {
             cpus[thread->node] += weight;
         } else {
             unsteady_cpus += weight;
-            if (thread->mask != last_mask && (weight >= MH_BUSY_CPUS || thread->owner == MH_MASK_PIN)) {
+            if (thread->mask != last_mask && (weight >= MH_BUSY_CPUS || thread->is_pinned)) {
                 last_mask = thread->mask;
                 mh_idset_or(&reach, last_mask);
             }

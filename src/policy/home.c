@@ -14,6 +14,10 @@
 #define BUSIER_SHARE 0.8
 /* The least time between two changes of home that are not urgent. */
 #define CALM_INTERVALS 6
+/* Moving more than this share of the hot memory to a home is repaid by a stay of this long. */
+#define COSTLY_SHARE 0.1
+#define REPAID_INTERVALS 32
+#define MOST_RESTLESSNESS 6
 
 struct entry {
     struct mh_job job;
@@ -56,7 +60,7 @@ void mh_choose_targets(struct mh_model *model, struct mh_set *set)
     placement->target_count = mh_idset_count(&targets);
 }
 
-/* The longer the move would take, the longer its reason must have lasted. */
+/* The longer the move would take, and the more often one was in vain, the longer its reason must have lasted. */
 static unsigned patience_cycles(const struct mh_model *model, const struct mh_group *group,
                                 const struct mh_set *set, const struct mh_idset *nodes)
 {
@@ -66,7 +70,22 @@ static unsigned patience_cycles(const struct mh_model *model, const struct mh_gr
     MH_EACH(spot, set->spots)
         bytes += spot->is_hot && !mh_idset_has(nodes, spot->node) ? set->spot_bytes : 0;
     double seconds = mh_share(bytes, group->settings.migrate_rate_bytes);
-    return 3 + (unsigned)MH_MIN(seconds / mh_share(model->settings.interval_usec, MH_SEC), 60);
+    unsigned cycles = 3 + (unsigned)MH_MIN(seconds / mh_share(model->settings.interval_usec, MH_SEC), 60);
+    return bytes ? MH_MAX(cycles, 3U << set->placement.restlessness) : cycles;
+}
+
+static void leave_home(const struct mh_model *model, struct mh_set *set)
+{
+    struct mh_placement *placement = &set->placement;
+    uint64_t repaid_usec = (REPAID_INTERVALS * model->settings.interval_usec) << placement->restlessness;
+    if (model->now_usec - placement->home_at_usec >= repaid_usec && placement->home)
+        placement->restlessness = 0;
+    else if (placement->home_moved_bytes > mh_scale(mh_set_hot_bytes(set), COSTLY_SHARE))
+        placement->restlessness = MH_MIN(placement->restlessness + 1, MOST_RESTLESSNESS);
+    placement->home_at_usec = model->now_usec;
+    placement->home_moved_bytes = 0;
+    placement->is_held = false;
+    placement->held_cycles = 0;
 }
 
 void mh_propose_home(struct mh_model *model, const struct mh_group *group, struct mh_set *set,
@@ -84,6 +103,7 @@ void mh_propose_home(struct mh_model *model, const struct mh_group *group, struc
                        model->now_usec < placement->calm_until_usec))
         return;
 
+    leave_home(model, set);
     placement->home = placement->verdict;
     placement->reason = reason;
     placement->verdict_cycles = placement->team_moves = 0;
@@ -108,10 +128,9 @@ static void measure_foreign_load(struct mh_model *model, bool smooths)
         MH_EACH(set, group->sets)
             if (is_steered(group, set))
                 MH_EACH_THREAD(thread, set)
-                    if (thread->node >= 0)
-                        cpus[thread->node] -= thread->used_cpus;
+                    mh_thread_spread(thread, -thread->used_cpus, cpus);
 
-    /* A thread is booked to its last node only, so the total is surer than its parts. */
+    /* A thread that is not watched is booked to its last node only, so the total is surer than its parts. */
     double total_cpus = -model->own_cpus;
     double positive_cpus = 0;
     for (int node = 0; node < model->topology.count; node++) {
@@ -250,8 +269,7 @@ static int compare_entries(const void *a, const void *b)
 static void add_as_load(const struct mh_set *set, double *load_cpus)
 {
     MH_EACH_THREAD(thread, set)
-        if (thread->node >= 0)
-            load_cpus[thread->node] += thread->used_cpus;
+        mh_thread_spread(thread, thread->used_cpus, load_cpus);
 }
 
 /* Solves for the first `count` entries, and takes the rest as they are. */

@@ -36,7 +36,7 @@ static void plan_move(const struct mh_model *model, struct mh_group *group, stru
                       struct flows *flows, struct mh_plan *plan)
 {
     const struct mh_placement *placement = &set->placement;
-    bool may_move = placement->role == MH_ROLE_STEER ? placement->is_confined : !placement->verdict_cycles;
+    bool may_move = placement->role == MH_ROLE_STEER ? placement->is_held : !placement->verdict_cycles;
     if (!may_move || !placement->target_count || group->is_paused)
         return;
 
@@ -168,6 +168,7 @@ void mh_place_review(const struct mh_model *model, const struct mh_action *actio
 
     placement->lacks_room = action->lacks_room;
     placement->pass_moved_bytes += action->done_bytes;
+    placement->home_moved_bytes += action->done_bytes;
     placement->is_moving = !action->error && !action->dry_run && (!action->is_complete || action->is_waiting);
     if (placement->is_moving)
         return;

@@ -18,6 +18,12 @@ static inline bool mh_spot_is_misplaced(const struct mh_set *set, const struct m
 
 /* role.c: who places each of the group's sets, and how much CPU it wants. */
 void mh_assign_roles(struct mh_model *model, struct mh_group *group);
+/* Whether someone has chosen CPUs for this thread in particular. */
+static inline bool mh_thread_is_bound(const struct mh_set *set, const struct mh_thread *thread)
+{
+    return thread->is_pinned && !(set->placement.range && mh_idset_equal(thread->mask, set->placement.range));
+}
+
 /* The CPUs that every process of the set may use, isolated ones aside. */
 void mh_set_usable_cpus(const struct mh_model *model, const struct mh_set *set, struct mh_idset *cpus);
 
@@ -37,7 +43,7 @@ void mh_choose_targets(struct mh_model *model, struct mh_set *set);
 void mh_propose_home(struct mh_model *model, const struct mh_group *group, struct mh_set *set,
                      const struct mh_idset *nodes, const char *reason, bool is_urgent);
 
-/* follow.c: for sets whose affinity is not memherd's to set. */
+/* follow.c: for sets whose threads memherd may not or cannot keep on a node. */
 void mh_follow_threads(struct mh_model *model, struct mh_group *group, struct mh_set *set);
 /* The one node that a thread is bound to, or has stayed on; else -1. */
 int mh_thread_steady_node(const struct mh_model *model, const struct mh_thread *thread);

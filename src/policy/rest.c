@@ -6,13 +6,10 @@
 #define SOONEST_REST_INTERVALS 8
 #define LATEST_REST_INTERVALS 32
 #define LONGEST_PERIOD_INTERVALS 16
-/* For one whose demand could rise with no change in the CPU time that it gets. */
-#define HEMMED_PERIOD_INTERVALS 4
 /* Less than these is noise. */
 #define SIZE_SHARE 0.03
 #define DEMAND_SHARE 0.25
 #define DEMAND_CPUS 0.25
-#define IDLE_CPUS 0.5
 #define NOTABLE_BYTES (4 * MH_MIB)
 
 static void ask_for_reading(struct mh_group *group)
@@ -61,33 +58,16 @@ static void follow_calm(const struct mh_model *model, struct mh_group *group)
     rest->calm_cpus = cpus;
 }
 
-static bool is_hemmed_in(const struct mh_model *model, const struct mh_group *group, double all_idle_cpus)
-{
-    MH_EACH(set, group->sets) {
-        if (!set->placement.is_confined || set->placement.demand_cpus < DEMAND_CPUS)
-            continue;
-        double idle_cpus = 0;
-        MH_EACH_ID(node, set->placement.home)
-            idle_cpus += model->nodes[node].idle_cpus;
-        if (idle_cpus < IDLE_CPUS && all_idle_cpus - idle_cpus >= IDLE_CPUS)
-            return true;
-    }
-    return false;
-}
-
 /* The period doubles, and is never more than half of the time for which the group has been at rest. */
-static uint64_t choose_period(const struct mh_model *model, const struct mh_group *group,
-                              double all_idle_cpus)
+static uint64_t choose_period(const struct mh_model *model, const struct mh_group *group)
 {
     uint64_t interval_usec = model->settings.interval_usec;
     uint64_t wait_usec =
         MH_MIN(MH_MAX(group->settings.cold_after_usec * 3 / 2, SOONEST_REST_INTERVALS * interval_usec),
                LATEST_REST_INTERVALS * interval_usec);
     uint64_t rested_usec = mh_excess(model->now_usec, group->rest.calm_since_usec + wait_usec);
-    uint64_t most =
-        is_hemmed_in(model, group, all_idle_cpus) ? HEMMED_PERIOD_INTERVALS : LONGEST_PERIOD_INTERVALS;
     uint64_t intervals = 1;
-    while (intervals < most && 4 * intervals * interval_usec <= rested_usec)
+    while (intervals < LONGEST_PERIOD_INTERVALS && 4 * intervals * interval_usec <= rested_usec)
         intervals *= 2;
     return intervals > 1 ? intervals * interval_usec : 0;
 }
@@ -104,9 +84,6 @@ static void explain_wait(struct mh_group *group)
 void mh_rest_decide(struct mh_model *model, struct mh_plan *plan)
 {
     mh_plan_filter(plan, keep_if_founded, NULL);
-    double idle_cpus = 0;
-    for (int node = 0; node < model->topology.count; node++)
-        idle_cpus += model->nodes[node].idle_cpus;
     MH_EACH_GROUP(group, model) {
         if (group->is_stale && !group->read_at_usec)
             explain_wait(group);
@@ -115,7 +92,7 @@ void mh_rest_decide(struct mh_model *model, struct mh_plan *plan)
         if (group->is_stale)
             continue;
         follow_calm(model, group);
-        group->rest.period_usec = choose_period(model, group, idle_cpus);
+        group->rest.period_usec = choose_period(model, group);
     }
 }
 

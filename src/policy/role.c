@@ -4,12 +4,13 @@
 #define LEAST_HOT_BYTES (4 * MH_MIB)
 /* The share of the peak demand that is kept from one cycle to the next. */
 #define PEAK_MEMORY 0.9
-#define MOST_GENERATIONS 16
 
 void mh_set_usable_cpus(const struct mh_model *model, const struct mh_set *set, struct mh_idset *cpus)
 {
     *cpus = model->topology.cpus;
     mh_idset_subtract(cpus, &model->isolated_cpus);
+    if (set->placement.range)
+        mh_idset_and(cpus, set->placement.range);
     MH_EACH(process, set->processes)
         mh_idset_and(cpus, model->cgroups.items[(*process)->cgroup].cpus);
 }
@@ -27,21 +28,20 @@ static double process_demand(const struct mh_process *process)
     return cpus;
 }
 
-/* Short-lived children inherit a set's affinity and are not placed themselves, so their demand is the
- * set's. Of those that have already gone only the time on a CPU is known, not the time spent waiting. */
-static void count_children(const struct mh_model *model, const struct mh_group *group, double *cpus)
+/* A mask that spans nodes and holds all of a set's threads, as from CPUAffinity= or taskset, is as good as a
+ * cpuset: it says nothing of where within it they should run. */
+static const struct mh_idset *find_range(const struct mh_model *model, const struct mh_set *set)
 {
-    MH_EACH(slot, group->processes) {
-        const struct mh_process *process = *slot;
-        const struct mh_process *ancestor = process;
-        for (int steps = 0; ancestor && steps < MOST_GENERATIONS && !is_mature(model, ancestor); steps++)
-            ancestor = mh_group_find_process(group, ancestor->parent);
-        if (!ancestor || ancestor->set < 0)
-            continue;
-        if (process->set != ancestor->set)
-            cpus[ancestor->set] += process_demand(process);
-        cpus[ancestor->set] += 2 * MH_MIN(process->children_cpus, group->unseen_cpus);
-    }
+    const struct mh_process *leader = set->processes.items[0];
+    const struct mh_thread *first = leader->threads.items;
+    if (!leader->threads.count || !first->is_pinned)
+        return NULL;
+    MH_EACH_THREAD(thread, set)
+        if (thread->mask != first->mask && !mh_idset_covers(first->mask, thread->mask))
+            return NULL;
+    struct mh_idset nodes;
+    mh_topology_nodes_of(&model->topology, first->mask, &nodes);
+    return mh_idset_count(&nodes) > 1 ? first->mask : NULL;
 }
 
 /* A pinned helper thread that hardly runs does not make a pinned set. Once it has, the set stays one for as
@@ -53,7 +53,7 @@ static bool is_pinned(const struct mh_set *set, double demand_cpus)
     size_t count = 0;
     MH_EACH_THREAD(thread, set) {
         count++;
-        if (thread->owner != MH_MASK_PIN)
+        if (!mh_thread_is_bound(set, thread))
             continue;
         if (thread->vcpu >= 0 || set->placement.role == MH_ROLE_FOLLOW)
             return true;
@@ -91,9 +91,23 @@ static enum mh_role choose_role(const struct mh_model *model, struct mh_group *g
 
     struct mh_idset cpus;
     mh_set_usable_cpus(model, set, &cpus);
-    bool is_free =
-        group->settings.place == MH_PLACE_ON && !is_pinned(set, demand_cpus) && !mh_idset_is_empty(&cpus);
+    bool is_free = group->settings.place == MH_PLACE_ON && !is_pinned(set, demand_cpus) &&
+                   !mh_idset_is_empty(&cpus) && model->now_usec >= set->placement.yield.next_at_usec;
     return is_free ? MH_ROLE_STEER : MH_ROLE_FOLLOW;
+}
+
+/* What has been learned about the set's habits outlasts a role. */
+static void change_role(struct mh_placement *placement, enum mh_role role)
+{
+    struct mh_placement fresh = {
+        .role = role,
+        .range = placement->range,
+        .peak_cpus = placement->peak_cpus,
+        .restlessness = placement->restlessness,
+        .yield = placement->yield,
+    };
+    mh_placement_clear(placement);
+    *placement = fresh;
 }
 
 void mh_assign_roles(struct mh_model *model, struct mh_group *group)
@@ -103,18 +117,16 @@ void mh_assign_roles(struct mh_model *model, struct mh_group *group)
         group->holding[MH_DUTY_PLACE] = host_obstacle(model);
     is_off |= group->holding[MH_DUTY_PLACE] != NULL;
 
-    MH_AUTO(mh_freep) double *cpus = MH_NEW(double, group->sets.count);
-    count_children(model, group, cpus);
     MH_EACH(set, group->sets) {
         struct mh_placement *placement = &set->placement;
-        double demand_cpus = cpus[set - group->sets.items];
+        double demand_cpus = 0;
         MH_EACH(process, set->processes)
             demand_cpus += process_demand(*process);
 
+        placement->range = is_off ? NULL : find_range(model, set);
         enum mh_role role = is_off ? MH_ROLE_NONE : choose_role(model, group, set, demand_cpus);
         if (role != placement->role || role == MH_ROLE_NONE)
-            mh_placement_clear(placement);
-        placement->role = role;
+            change_role(placement, role);
         if (role == MH_ROLE_STEER)
             mh_group_recall_home(model, group, set);
         placement->demand_cpus = demand_cpus;

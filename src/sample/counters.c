@@ -110,7 +110,6 @@ static void take_reading(const struct mh_sampler *sampler, struct mh_group *grou
     group->refault_bytes += group->new_refault_bytes;
     if (was_aged(sampler, group, reading))
         tracker->blind_at_usec = model->now_usec;
-    tracker->cpus = mh_share(mh_excess(reading->cpu_usec, group->cpu_usec), group->elapsed_usec);
 
     reading->whole.at_usec = model->now_usec;
     reading->whole.cpus = mh_share(mh_excess(reading->whole.cpu_usec, tracker->pulse.cpu_usec),

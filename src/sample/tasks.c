@@ -71,8 +71,7 @@ static void read_mask(struct mh_model *model, const struct mh_process *process, 
     mh_task_get_affinity(thread->tid, &mask);
     thread->mask = mh_model_keep_mask(model, &mask);
     mh_idset_or(&mask, &model->isolated_cpus);
-    bool is_free = mh_idset_covers(&mask, model->cgroups.items[process->cgroup].cpus);
-    thread->owner = is_free ? MH_MASK_FREE : MH_MASK_PIN;
+    thread->is_pinned = !mh_idset_covers(&mask, model->cgroups.items[process->cgroup].cpus);
 }
 
 /* `known` may be NULL. Returns false for a thread that has gone. */
@@ -90,6 +89,7 @@ static bool read_thread(struct mh_sampler *sampler, const struct mh_process *pro
         thread->vcpu = known->vcpu;
         thread->node = known->node;
         thread->node_cycles = known->node_cycles + 1;
+        thread->post = known->post;
         read_mask(model, process, thread);
         return true;
     }
@@ -101,7 +101,8 @@ static bool read_thread(struct mh_sampler *sampler, const struct mh_process *pro
     struct mh_thread before =
         known && known->start_ticks == stat.start_ticks ? *known : (struct mh_thread){ 0 };
     thread->start_ticks = stat.start_ticks;
-    thread->has_run = true;
+    thread->is_young = !before.tid;
+    thread->post = before.post;
     thread->vcpu = mh_qemu_vcpu_index(stat.name);
     thread->node = mh_topology_node_of_cpu(&model->topology, stat.cpu);
     thread->node_cycles = thread->node == before.node ? before.node_cycles + 1 : 1;
@@ -171,7 +172,6 @@ static void read_process(struct pass *pass, struct mh_process *process, const st
     struct mh_sampler *sampler = pass->sampler;
     struct mh_task_stat live = *leader;
     uint64_t now_usec = mh_now_usec();
-    uint64_t elapsed_usec = process->read_at_usec ? now_usec - process->read_at_usec : 0;
     bool is_alive = find_live_thread(sampler->root, process, &live);
     if (mh_trouble())
         return;
@@ -179,9 +179,6 @@ static void read_process(struct pass *pass, struct mh_process *process, const st
     process->virtual_bytes = live.virtual_bytes;
     process->parent = leader->parent;
     process->age_usec = age_usec(process->start_ticks);
-    process->children_cpus =
-        mh_share(mh_excess(leader->children_ticks, process->children_ticks) * mh_tick_usec(), elapsed_usec);
-    process->children_ticks = leader->children_ticks;
     if (pass->group->settings.place != MH_PLACE_OFF) {
         read_threads(pass, process, leader, first_tid);
     } else {

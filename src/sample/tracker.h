@@ -74,7 +74,6 @@ struct mh_tracker {
     uint64_t seed;
     MH_ARRAY(uint64_t) cgroup_ids; /* the group's, ascending */
     uint64_t *charged_bytes;       /* by node */
-    double cpus;                   /* used between the last two readings */
     struct mh_pulse pulse;
     double spent_usec; /* of CPU time on it, lately */
     uint64_t spent_at_usec;
@@ -82,8 +81,6 @@ struct mh_tracker {
     int trouble;       /* in its last */
 
     struct mh_task_cursor cursor;
-    uint64_t pass_ticks; /* when the last pass began */
-    uint64_t seen_ticks; /* when the last that was finished began */
 
     bool regions_are_stale; /* they point to processes or surveys that are gone */
     MH_ARRAY(struct mh_view) views;

@@ -42,13 +42,6 @@ static void read_tasks_and_memory(struct mh_sampler *sampler, struct mh_group *g
 
     group->is_stale = false;
     group->rest.owed_readings -= group->rest.owed_readings > 0;
-    group->known_ticks = tracker->seen_ticks;
-    tracker->seen_ticks = tracker->pass_ticks;
-    double seen_cpus = 0;
-    MH_EACH(process, group->processes)
-        MH_EACH(thread, (*process)->threads)
-            seen_cpus += thread->used_cpus;
-    group->unseen_cpus = MH_MAX(tracker->cpus - seen_cpus, 0);
 }
 
 /* Returns whether it had enough time. */
@@ -56,8 +49,6 @@ static bool take_turn(struct mh_sampler *sampler, struct mh_group *group, uint64
 {
     struct mh_tracker *tracker = group->tracker;
     uint64_t started_usec = mh_cpu_usec();
-    if (!tracker->cursor.pid)
-        tracker->pass_ticks = mh_boot_ticks();
     choose_source(sampler, group);
     struct mh_sightings sightings = { 0 };
     if (mh_counters_read_group(sampler, group, &sightings))

@@ -99,7 +99,7 @@ static void start_process(struct host *host, struct job *job)
                                            .vcpu = -1,
                                            .node = job->start - 1,
                                            .mask = mh_model_keep_mask(&host->model, &mask),
-                                           .owner = job->pin ? MH_MASK_PIN : MH_MASK_FREE,
+                                           .is_pinned = job->pin,
                                        });
     host_set_busy(job, job->threads);
 }
@@ -172,11 +172,8 @@ static void fit_mask(struct host *host, const struct job *job, struct mh_thread 
 {
     struct mh_idset cpus = *thread->mask;
     mh_idset_and(&cpus, job->cgroup->cpus);
-    if (mh_idset_is_empty(&cpus) ||
-        (thread->owner == MH_MASK_PIN && mh_idset_equal(&cpus, job->cgroup->cpus)))
-        thread->owner = MH_MASK_FREE;
-    thread->mask =
-        mh_model_keep_mask(&host->model, thread->owner == MH_MASK_FREE ? job->cgroup->cpus : &cpus);
+    thread->is_pinned &= !mh_idset_is_empty(&cpus) && !mh_idset_equal(&cpus, job->cgroup->cpus);
+    thread->mask = mh_model_keep_mask(&host->model, thread->is_pinned ? &cpus : job->cgroup->cpus);
 }
 
 void host_pin(struct host *host, struct job *job, int first_thread, int end_thread,
@@ -184,7 +181,7 @@ void host_pin(struct host *host, struct job *job, int first_thread, int end_thre
 {
     for (int i = first_thread; i < end_thread; i++) {
         struct mh_thread *thread = &job->process->threads.items[i];
-        thread->owner = cpus ? MH_MASK_PIN : MH_MASK_FREE;
+        thread->is_pinned = cpus;
         thread->mask = cpus ? cpus : job->cgroup->cpus;
         fit_mask(host, job, thread);
     }
@@ -221,26 +218,38 @@ double job_locality(const struct job *job)
     return local / all;
 }
 
+/* The keeper never leaves a thread's mask. */
+static struct mh_idset reach_of(const struct job *job, const struct mh_thread *thread)
+{
+    struct mh_idset cpus = *thread->mask;
+    if (!job->is_unruly && thread->post && mh_idset_overlap(thread->post, &cpus))
+        mh_idset_and(&cpus, thread->post);
+    return cpus;
+}
+
 int job_cpu_count(const struct job *job)
 {
     struct mh_idset cpus = { 0 };
-    for (int i = 0; i < job->threads; i++)
-        mh_idset_or(&cpus, job->process->threads.items[i].mask);
+    for (int i = 0; i < job->threads; i++) {
+        struct mh_idset reach = reach_of(job, &job->process->threads.items[i]);
+        mh_idset_or(&cpus, &reach);
+    }
     return mh_idset_count(&cpus);
 }
 
-/* A thread stays where it is unless its mask forbids that, or another node is clearly less busy. */
-static void schedule_thread(const struct mh_model *model, struct mh_thread *thread, double *loads)
+/* A thread stays where it is unless its mask or its post forbids that, or another node is clearly less busy. */
+static void schedule_thread(const struct mh_model *model, const struct job *job, struct mh_thread *thread, double *loads)
 {
+    struct mh_idset reach = reach_of(job, thread);
     int before = thread->node;
     if (before >= 0)
         loads[before] -= thread->demand_cpus;
-    if (before >= 0 && !mh_idset_overlap(thread->mask, &model->nodes[before].cpus))
+    if (before >= 0 && !mh_idset_overlap(&reach, &model->nodes[before].cpus))
         thread->node = -1;
     for (int node = 0; node < model->topology.count; node++) {
         bool is_better = thread->node < 0 || (loads[thread->node] >= model->nodes[thread->node].cpu_count &&
                                               loads[node] < loads[thread->node]);
-        if (is_better && mh_idset_overlap(thread->mask, &model->nodes[node].cpus))
+        if (is_better && mh_idset_overlap(&reach, &model->nodes[node].cpus))
             thread->node = node;
     }
     loads[thread->node] += thread->demand_cpus;
@@ -258,7 +267,7 @@ static void schedule(struct host *host)
                 loads[thread->node] += thread->demand_cpus;
     for (struct job *job = host->jobs; job < host->jobs + host->job_count; job++)
         MH_EACH(thread, job->process->threads)
-            schedule_thread(model, thread, loads);
+            schedule_thread(model, job, thread, loads);
     for (struct job *job = host->jobs; job < host->jobs + host->job_count; job++)
         MH_EACH(thread, job->process->threads)
             thread->used_cpus =
@@ -350,11 +359,8 @@ static void set_affinity(struct host *host, struct job *job, const struct mh_act
     assert_true(!confines ||
                 (job->settings.place == MH_PLACE_ON && !job->has_policy && !mh_idset_is_empty(action->cpus)));
     assert_true(!confines || mh_idset_covers(job->cgroup->cpus, action->cpus));
-    MH_EACH(each, action->threads) {
-        assert_int_not_equal(each->thread->owner, MH_MASK_PIN);
-        each->thread->mask = mh_model_keep_mask(&host->model, confines ? action->cpus : job->cgroup->cpus);
-        each->thread->owner = confines ? MH_MASK_OURS : MH_MASK_FREE;
-    }
+    MH_EACH(each, action->threads)
+        each->thread->post = confines ? action->cpus : NULL;
     job->affinity_changes++;
 }
 

@@ -15,6 +15,7 @@ struct job {
     bool has_slices; /* else every thread writes everywhere */
     int slice_shift; /* thread n has slice n + this */
     bool has_policy;
+    bool is_unruly; /* its threads cannot be kept at their posts */
     bool hides_use;                    /* from the page tables, as a KVM guest does */
     uint64_t cache_bytes;              /* unmapped, on node 0 */
     uint64_t hot_cache_bytes;          /* a part of that */
@@ -69,6 +70,6 @@ uint64_t host_random(struct host *host, uint64_t bound);
 
 /* The share of the job's accesses that are local. */
 double job_locality(const struct job *job);
-/* The CPUs that any of its threads may run on. */
+/* The CPUs that its threads are kept on, or else may run on. */
 int job_cpu_count(const struct job *job);
 uint64_t job_resident_bytes(const struct job *job);

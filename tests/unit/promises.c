@@ -41,12 +41,13 @@ static void check_move(const struct host *host, const struct job *job, const str
 static void check_affinity(const struct job *job, const struct mh_action *action)
 {
     MH_EACH(each, action->threads) {
-        promise(each->thread->owner != MH_MASK_PIN, "a pin is overridden");
-        promise(action->kind == MH_ACTION_CONFINE || each->thread->owner == MH_MASK_OURS,
+        promise(action->kind == MH_ACTION_RELEASE || mh_idset_covers(each->thread->mask, action->cpus),
+                "a pin is overridden");
+        promise(action->kind == MH_ACTION_CONFINE || each->thread->post,
                 "a thread is released that was not confined");
     }
     promise(action->kind == MH_ACTION_RELEASE || mh_idset_covers(job->cgroup->cpus, action->cpus),
-            "a mask leaves the cpuset");
+            "a post leaves the cpuset");
 }
 
 static uint64_t admin_floor(const struct mh_cgroup *cgroup)

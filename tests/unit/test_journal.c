@@ -171,19 +171,6 @@ static struct mh_journal random_journal(uint64_t *seed)
     return journal;
 }
 
-static void test_a_sweep_keeps_the_masks_of_records_and_no_others(void **state)
-{
-    (void)state;
-    uint64_t seed = 9;
-    MH_AUTO(mh_journal_clear) struct mh_journal journal = parse(version_1);
-    for (int i = 0; i < 200; i++)
-        random_mask(&journal, &seed);
-    mh_journal_sweep_masks(&journal);
-    assert_int_equal(journal.masks.count, 2);
-    MH_AUTO(mh_journal_clear) struct mh_journal expected = parse(version_1);
-    assert_same(&journal, &expected);
-}
-
 static void test_any_journal_survives_being_written_and_read(void **state)
 {
     (void)state;
@@ -265,7 +252,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_version_1_stays_readable),
         cmocka_unit_test(test_a_units_part_is_read_and_written),
-        cmocka_unit_test(test_a_sweep_keeps_the_masks_of_records_and_no_others),
         cmocka_unit_test(test_any_journal_survives_being_written_and_read),
         cmocka_unit_test(test_journal_cut_anywhere_restores_nothing),
         cmocka_unit_test(test_foreign_file_is_not_taken_for_a_journal),

@@ -238,7 +238,7 @@ static void test_a_pinned_idle_helper_keeps_its_pin_and_stops_nothing(void **sta
     struct job *job = host_start(host, placed(2, MH_GIB, 0));
     struct mh_thread *helper = MH_LAST(job->process->threads);
     helper->mask = &host->model.nodes[1].cpus;
-    helper->owner = MH_MASK_PIN;
+    helper->is_pinned = true;
     for (int turn = 0; turn < 10; turn++) {
         host_set_busy(job, turn % 2 * 2);
         host_run(host, 10);

@@ -60,17 +60,6 @@ static void test_each_kind_of_change_ends_the_rest(void **state)
     }
 }
 
-/* More threads would get no more CPU time there, so nothing but a reading would show them. */
-static void test_job_that_fills_its_node_is_read_every_four_intervals(void **state)
-{
-    (void)state;
-    struct host *host = host_new(2, 4, 4 * MH_GIB);
-    struct job *job = start_and_settle(host, (struct job){ .threads = 4, .bytes = MH_GIB });
-    assert_int_equal(job_cpu_count(job), 4);
-    assert_int_equal(job->group->rest.period_usec, 4 * MH_SEC);
-    host_free(host);
-}
-
 static size_t count_plans(struct host *host, bool of_protection)
 {
     MH_AUTO(mh_plan_clear) struct mh_plan plan = { 0 };
@@ -151,7 +140,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_period_doubles_up_to_sixteen_intervals_once_the_work_is_done),
         cmocka_unit_test(test_each_kind_of_change_ends_the_rest),
-        cmocka_unit_test(test_job_that_fills_its_node_is_read_every_four_intervals),
         cmocka_unit_test(test_stale_group_is_read_before_its_pages_are_touched),
         cmocka_unit_test(test_stale_groups_protection_still_gives_way_to_a_limit),
         cmocka_unit_test(test_groups_with_one_period_come_due_together),

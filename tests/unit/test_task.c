@@ -28,7 +28,6 @@ static void test_no_name_shifts_the_fields_of_stat(void **state)
         assert_int_equal(stat.parent, 7);
         assert_false(stat.is_kernel_thread);
         assert_int_equal(stat.cpu_ticks, 1415);
-        assert_int_equal(stat.children_ticks, 1617);
         assert_int_equal(stat.thread_count, 3);
         assert_int_equal(stat.start_ticks, START_TICKS);
         assert_int_equal(stat.resident_pages, 240);

@@ -1,6 +1,7 @@
 #include "job.h"
 
 #include <err.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/resource.h>
@@ -22,6 +23,7 @@ struct job job_make(const struct options *options)
              MAP_ANONYMOUS | (options->processes > 1 ? MAP_SHARED : MAP_PRIVATE), -1, 0);
     if (job.board == MAP_FAILED)
         err(1, "cannot map the counters");
+    job.board->fewest_cpus = CPU_SETSIZE;
     return job;
 }
 

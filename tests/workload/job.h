@@ -17,7 +17,7 @@ struct tally {
     _Atomic uint64_t hot_refaults;
     /* The accesses that this second's samples stand for: remote in the low half, local in the high. */
     _Atomic uint64_t sampled;
-    _Atomic uint64_t cpu_nodes[MAX_NODES / 64];
+    _Atomic uint64_t from_node[MAX_NODES]; /* the same, by the node that they were made from */
 };
 
 #define SAMPLED_LOCAL_SHIFT 32
@@ -29,6 +29,7 @@ struct board {
     atomic_bool awake;
     atomic_bool stop;
     atomic_bool is_silent; /* no report follows this second */
+    atomic_int fewest_cpus;
     atomic_uint swaps;
     atomic_uint moves;
     struct tally tallies[]; /* one for each worker, then one for the chore */

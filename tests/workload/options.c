@@ -37,6 +37,7 @@ static const char usage[] =
     "Events:\n"
     "  --swap-at SECONDS   or SIGUSR1: each thread takes over the next thread's slice\n"
     "  --wake-at SECONDS   or SIGUSR2: all threads become busy\n"
+    "  --burst SECONDS     the threads that were woken work for only this long each time\n"
     "  --move-at SECONDS   or SIGHUP: the hot set moves, to all new pages if --hot is 50 or less\n"
     "  --sweep SECONDS     read all of the memory this often\n"
     "  --stalls            a thread maps, faults and unmaps 64K a thousand times a second, and times it\n"
@@ -60,7 +61,8 @@ static const char usage[] =
     "  hot_resident_bytes  exact\n"
     "  cold_resident_bytes exact\n"
     "  hot_node_bytes      a list: node 0, node 1, ...; from a sample of 1024 pages\n"
-    "  cpu_nodes           a list: the nodes that the threads ran on in this second\n"
+    "  cpu_nodes           a list: the nodes that over 5% of this second's accesses came from\n"
+    "  fewest_cpus         that a working thread has found in its affinity, since ready\n"
     "  huge_bytes          in huge pages\n"
     "\n"
     "Exit status: 0 if the data is intact, 1 if not or on failure, 2 on wrong usage.\n";
@@ -83,6 +85,7 @@ static const struct option known[] = {
     { "pace", required_argument, NULL, 'P' },
     { "swap-at", required_argument, NULL, 'S' },
     { "wake-at", required_argument, NULL, 'W' },
+    { "burst", required_argument, NULL, 'B' },
     { "move-at", required_argument, NULL, 'M' },
     { "sweep", required_argument, NULL, 'w' },
     { "stalls", no_argument, NULL, 'T' },
@@ -189,6 +192,9 @@ static void set_option(struct options *options, int key, const char *name, const
         break;
     case 'W':
         options->wake_at_usec = parse_usec(name, text);
+        break;
+    case 'B':
+        options->burst_usec = parse_usec(name, text);
         break;
     case 'M':
         options->move_at_usec = parse_usec(name, text);

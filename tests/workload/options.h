@@ -32,6 +32,7 @@ struct options {
     uint64_t pace_usec;
     uint64_t swap_at_usec;
     uint64_t wake_at_usec;
+    uint64_t burst_usec;
     uint64_t move_at_usec;
     uint64_t sweep_usec;
     uint64_t duration_usec;

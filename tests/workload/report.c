@@ -9,7 +9,7 @@
 struct totals {
     uint64_t local, remote;
     uint64_t accesses, minor_faults, major_faults, hot_refaults;
-    uint64_t cpu_nodes[MAX_NODES / 64];
+    uint64_t from_node[MAX_NODES], from_any;
 };
 
 static struct totals collect(const struct job *job)
@@ -24,8 +24,11 @@ static struct totals collect(const struct job *job)
         totals.minor_faults += tally->minor_faults;
         totals.major_faults += tally->major_faults;
         totals.hot_refaults += tally->hot_refaults;
-        for (unsigned word = 0; word < MAX_NODES / 64; word++)
-            totals.cpu_nodes[word] |= atomic_exchange(&tally->cpu_nodes[word], 0);
+        for (int node = 0; node <= numa_max_node(); node++) {
+            uint64_t count = atomic_exchange(&tally->from_node[node], 0);
+            totals.from_node[node] += count;
+            totals.from_any += count;
+        }
     }
     return totals;
 }
@@ -48,7 +51,7 @@ static void print_nodes(const struct totals *totals, const struct census *census
     printf(" cpu_nodes=");
     const char *comma = "";
     for (unsigned node = 0; node < MAX_NODES; node++) {
-        if (totals->cpu_nodes[node / 64] >> node % 64 & 1) {
+        if (totals->from_node[node] * 20 > totals->from_any) {
             printf("%s%u", comma, node);
             comma = ",";
         }
@@ -67,6 +70,7 @@ void report_second(const struct job *job, uint64_t seconds)
     struct totals totals = collect(job);
     printf("seconds=%" PRIu64 " epoch_ms=%" PRIu64, seconds, clock_usec(CLOCK_REALTIME) / 1000);
     print_locality(&totals);
+    printf(" fewest_cpus=%d", job->board->fewest_cpus);
     printf(" accesses=%" PRIu64 " minor_faults=%" PRIu64 " major_faults=%" PRIu64 " hot_refaults=%" PRIu64,
            totals.accesses, totals.minor_faults, totals.major_faults, totals.hot_refaults);
 

@@ -73,7 +73,7 @@ static void sample(struct worker *worker, void *page)
     }
     if (getcpu(&cpu, &cpu_node) < 0 || move_pages(0, 1, &page, NULL, &page_node, 0) < 0)
         err(1, "cannot ask for a page's node");
-    worker->tally->cpu_nodes[cpu_node / 64] |= UINT64_C(1) << cpu_node % 64;
+    worker->tally->from_node[cpu_node] += worker->gap;
     if (page_node >= 0)
         worker->tally->sampled += worker->gap << ((unsigned)page_node == cpu_node ? SAMPLED_LOCAL_SHIFT : 0);
     draw_gap(worker);
@@ -169,14 +169,24 @@ static void publish_faults(struct worker *worker, struct faults start)
         worker->tally->hot_refaults = worker->tally->major_faults;
 }
 
-static void work(struct worker *worker)
+static void count_cpus(struct board *board)
+{
+    cpu_set_t cpus;
+    if (sched_getaffinity(0, sizeof(cpus), &cpus) == 0 && CPU_COUNT(&cpus) < board->fewest_cpus)
+        board->fewest_cpus = CPU_COUNT(&cpus);
+}
+
+static void work(struct worker *worker, uint64_t end_usec)
 {
     const struct job *job = worker->job;
     struct faults start = faults_now();
     uint64_t period_usec = now_usec(), period_accesses = 0, due_usec = period_usec;
     do {
         double pass_part = visit_batch(worker);
+        count_cpus(job->board);
         uint64_t now = now_usec();
+        if (now >= end_usec)
+            return;
         if (now - period_usec >= PERIOD_USEC) {
             adapt_sampling(worker, (worker->accesses - period_accesses) * PERIOD_USEC / (now - period_usec));
             period_usec = now;
@@ -211,8 +221,11 @@ static void *worker_main(void *argument)
         warm_up(worker);
     job->board->warm_workers++;
     bool busy = worker->id % job->options->threads < job->options->busy_threads;
-    if (job->hot.pages && job_await(job, busy ? &job->board->ready : &job->board->awake))
-        work(worker);
+    uint64_t burst_usec = busy ? 0 : job->options->burst_usec;
+    while (job->hot.pages && job_await(job, busy ? &job->board->ready : &job->board->awake)) {
+        work(worker, burst_usec ? now_usec() + burst_usec : UINT64_MAX);
+        job->board->awake = false;
+    }
     return NULL;
 }
 

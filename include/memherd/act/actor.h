@@ -36,14 +36,14 @@ int mh_actor_adopt(struct mh_actor *actor);
  * running. */
 int mh_actor_undo_all(struct mh_actor *actor, size_t *count);
 
-/* Tells the model which masks and protection are memherd's own, and undoes those that belong to no managed
+/* Tells the model which protection is memherd's own, and undoes what belongs to no managed
  * group any more. */
 void mh_actor_claim(struct mh_actor *actor, struct mh_model *model);
 
 /* Switches kernel balancing off, or back. */
 void mh_actor_set_balancing(struct mh_actor *actor, bool disable);
 
-/* Carries out the plan's changes of affinity and protection. None is made unless it was recorded. */
+/* Carries out the plan's changes of protection. None is made unless it was recorded. */
 void mh_actor_apply_settings(struct mh_actor *actor, struct mh_model *model, struct mh_plan *plan);
 
 /* Whether the process is still the same one, and still in its cgroup. It is asked just before each action on

@@ -12,8 +12,6 @@
 struct mh_task_id {
     pid_t tid;
     uint64_t start_ticks;
-    bool is_released; /* it has its own mask back; these two are not stored */
-    unsigned misfits; /* readings in a row that found another mask */
 };
 
 /* Threads of one cgroup that went from one mask to another. Any thread of that cgroup that was born since
@@ -25,7 +23,6 @@ struct mh_affinity_record {
     const struct mh_idset *new_mask;
     uint64_t since_ticks;
     MH_ARRAY(struct mh_task_id) threads;
-    unsigned empty_cycles; /* not stored */
 };
 
 /* The same protection as a drop-in of the cgroup's systemd unit, which version 0.1 made. */
@@ -74,7 +71,5 @@ char *mh_journal_format(const struct mh_journal *journal, const char *boot_id);
  * why and the journal is left empty. */
 int mh_journal_parse(const char *text, const char *boot_id, struct mh_journal *journal, const char **cause);
 
-/* Once there are many, drops the masks that no record has. */
-void mh_journal_sweep_masks(struct mh_journal *journal);
 bool mh_journal_is_empty(const struct mh_journal *journal);
 void mh_journal_clear(struct mh_journal *journal);

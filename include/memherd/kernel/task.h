@@ -17,7 +17,6 @@ struct mh_task_stat {
     uint64_t thread_count;
     uint64_t start_ticks;
     uint64_t cpu_ticks;
-    uint64_t children_ticks; /* of those that it has waited for */
     uint64_t virtual_bytes;
     uint64_t resident_pages;
 };
@@ -59,6 +58,8 @@ char *mh_task_cgroup(const struct mh_root *root, pid_t pid);
 
 int mh_task_get_affinity(pid_t tid, struct mh_idset *cpus);
 int mh_task_set_affinity(pid_t tid, const struct mh_idset *cpus);
+/* Whether it is there, and has no real-time policy. */
+bool mh_task_is_time_shared(pid_t tid);
 
 /* Returns a pidfd of the process that started then. */
 int mh_task_open_pidfd(const struct mh_root *root, pid_t pid, uint64_t start_ticks);

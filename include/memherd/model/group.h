@@ -123,8 +123,6 @@ struct mh_group {
 
     MH_ARRAY(struct mh_process *) processes; /* by pid */
     MH_ARRAY(struct mh_set) sets;
-    uint64_t
-        known_ticks; /* every thread that was born before this had been seen by the reading before last */
 
     bool has_counters; /* the memory controller is on */
     bool has_stall;    /* PSI is on */
@@ -139,7 +137,6 @@ struct mh_group {
     uint64_t new_file_refault_bytes;
     uint64_t new_stall_usec;
     uint64_t new_near_miss_bytes; /* used again when it had nearly reached the cold age */
-    double unseen_cpus;           /* used by tasks that came and went */
 
     enum mh_cold_source source; /* MH_SOURCE_AUTO if none can be used */
     const char *source_lack;    /* and then why */

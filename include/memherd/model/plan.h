@@ -4,8 +4,8 @@
 #include "memherd/model/model.h"
 
 enum mh_action_kind {
-    MH_ACTION_CONFINE, /* narrow threads to `cpus` */
-    MH_ACTION_RELEASE, /* give threads their own affinity back */
+    MH_ACTION_CONFINE, /* give threads `cpus` as their post */
+    MH_ACTION_RELEASE, /* take threads' posts away */
     MH_ACTION_TRACE,   /* find which of a set's threads use which memory */
     MH_ACTION_MOVE,    /* bring a set's hot pages to their targets */
     MH_ACTION_EVICT,   /* watch a group's pages, and page out those that stay unused */

@@ -27,6 +27,7 @@ struct mh_backoff {
  */
 struct mh_placement {
     enum mh_role role;
+    const struct mh_idset *range;   /* a mask across nodes that the whole set was started under, or NULL */
     const struct mh_idset *home;    /* the nodes that its threads run on; NULL until it has one */
     const struct mh_idset *targets; /* the nodes that its hot memory belongs on */
     int target_count;
@@ -34,13 +35,19 @@ struct mh_placement {
     uint64_t calm_until_usec;       /* until then the home changes only if it must */
     const struct mh_idset *verdict; /* another home that it has been given on the last `verdict_cycles` */
     unsigned verdict_cycles;
+    uint64_t home_at_usec;
+    uint64_t home_moved_bytes; /* since then */
+    unsigned restlessness;     /* how often it has left a home before the move there was repaid */
 
     double demand_cpus;
     double peak_cpus;
     uint64_t starved_until_usec; /* it was short of CPUs while others idled: until then it gets all it asks */
     double starved_share;        /* the fair share of its demand that proved too little */
 
-    bool is_confined;
+    bool is_confined;        /* its threads are to be kept at home */
+    bool is_held;            /* and they have been seen to stay */
+    int held_cycles;         /* readings in a row at which they did, or as a negative number did not */
+    struct mh_backoff yield; /* they could not be kept: for so long its pages follow them */
 
     struct mh_backoff move;
     bool is_moving; /* a pass over its memory is under way, or the last found much to move */

@@ -8,28 +8,39 @@
 /* A process younger than this many intervals is not placed. */
 #define MH_MATURE_INTERVALS 4
 
-enum mh_mask_owner {
-    MH_MASK_FREE, /* covers the cpuset, isolated CPUs aside */
-    MH_MASK_OURS,
-    MH_MASK_PIN,
-};
-
 struct mh_thread {
     pid_t tid;
     uint64_t start_ticks;
     int vcpu;             /* its index in a QEMU guest, or -1 */
-    int node;             /* where it last ran */
-    unsigned node_cycles; /* for how many readings in a row */
-    bool has_run;         /* between the last two */
+    int node;             /* where it has mostly been since the reading before, or else where it last ran */
+    unsigned node_cycles; /* for how many readings in a row it has stayed there */
+    int other_node;       /* where it has been for most of the rest, if there is a rest */
+    double other_share;
+    bool is_young; /* it has been read only once */
     uint64_t read_at_usec;
     uint64_t run_usec;
     uint64_t wait_usec;
     double used_cpus;
     double demand_cpus;          /* what it would use if it never had to wait for a CPU */
-    const struct mh_idset *mask; /* belongs to the model */
-    enum mh_mask_owner owner;
-    int record; /* where the mask is ours: src/act's note of where the journal has it */
+    bool is_pinned;              /* its mask leaves out CPUs of its cpuset that are not isolated */
+    const struct mh_idset *mask; /* these belong to the model */
+    const struct mh_idset *post; /* the CPUs that it is brought back to when it strays, or NULL */
 };
+
+/* Adds `amount` to the nodes, in proportion to the thread's time on each. */
+static inline void mh_thread_spread(const struct mh_thread *thread, double amount, double *by_node)
+{
+    if (thread->node >= 0)
+        by_node[thread->node] += amount * (1 - thread->other_share);
+    if (thread->other_share > 0)
+        by_node[thread->other_node] += amount * thread->other_share;
+}
+
+static inline double mh_thread_share_on(const struct mh_thread *thread, const struct mh_idset *nodes)
+{
+    return mh_idset_has(nodes, thread->node) * (1 - thread->other_share) +
+           mh_idset_has(nodes, thread->other_node) * thread->other_share;
+}
 
 struct mh_survey;
 
@@ -47,8 +58,6 @@ struct mh_process {
     MH_ARRAY(struct mh_thread) threads; /* by tid; only where the group is placed */
     uint64_t read_at_usec;
     bool has_demand; /* from the second reading on */
-    uint64_t children_ticks;
-    double children_cpus; /* used by the children that it has waited for since the last reading */
 
     uint64_t evicted_at_usec; /* which also flushed its TLBs */
     struct mh_survey *survey; /* src/sample's; NULL until its mappings have been read */

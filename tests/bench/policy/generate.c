@@ -105,7 +105,7 @@ static void add_threads(struct generator *generator, struct mh_set *set, struct 
                                       .node = -1,
                                       .demand_cpus = i < busy ? MH_MIN(portion.cpus / busy, 1) : 0,
                                       .mask = mask,
-                                      .owner = is_pinned ? MH_MASK_PIN : MH_MASK_FREE,
+                                      .is_pinned = is_pinned,
                                   });
 }
 

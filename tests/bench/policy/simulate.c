@@ -37,8 +37,9 @@ static void schedule(struct mh_model *model)
     struct mh_idset nodes = { 0 };
     EACH_SET(set, model) {
         MH_EACH_THREAD(thread, set) {
-            if (thread->mask != mask)
-                mh_topology_nodes_of(&model->topology, mask = thread->mask, &nodes);
+            const struct mh_idset *reach = thread->post ? thread->post : thread->mask;
+            if (reach != mask)
+                mh_topology_nodes_of(&model->topology, mask = reach, &nodes);
             schedule_thread(thread, &nodes, loads);
         }
     }
@@ -140,12 +141,8 @@ static void move(struct mh_model *model, struct mh_action *action)
 void fleet_apply(struct mh_model *model, struct mh_action *action)
 {
     action->is_complete = true;
-    bool confines = action->kind == MH_ACTION_CONFINE;
-    MH_EACH(each, action->threads) {
-        each->thread->mask = mh_model_keep_mask(
-            model, confines ? action->cpus : model->cgroups.items[each->process->cgroup].cpus);
-        each->thread->owner = confines ? MH_MASK_OURS : MH_MASK_FREE;
-    }
+    MH_EACH(each, action->threads)
+        each->thread->post = action->kind == MH_ACTION_CONFINE ? action->cpus : NULL;
     if (action->kind == MH_ACTION_MOVE)
         move(model, action);
     else if (action->kind == MH_ACTION_TRACE)

@@ -14,7 +14,7 @@ endure() {
 
 blow_full_node() {
     local node
-    node=$(allowed_nodes a)
+    node=$(work_nodes a)
     node=${node%%,*}
     start_job other/ballast workload --hot 0 --start "$node" --size $(($(node_free_mb "$node") - 28))M
     await_jobs
@@ -119,7 +119,7 @@ case_adversity() {
         for job in a b c; do start_small_job jobs/$job --hot 50 --pace 1 --report 5; done
         [ -n "${daemon_pid-}" ] || start_daemon
         await_jobs
-        within 30 each is_confined a b
+        within 30 value_is jobs/b memory.min '>' 0
         blows=("${BLOWS[@]}")
         while [ ${#blows[@]} -gt 0 ]; do
             index=$((RANDOM % ${#blows[@]}))
@@ -170,7 +170,7 @@ case_blocked_reclaim() {
     } | configure
     watch_daemon
     start_daemon
-    within 30 is_confined a
+    within 30 is_placed a
     within 40 worker_is_stuck
     throughout 5 worker_is_stuck
     expect watchdog_is_content

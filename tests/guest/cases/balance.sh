@@ -18,13 +18,11 @@ case_rebalance_when_jobs_end() {
     start_daemon
     within 40 placed_evenly 2 a b c d
     for job in a b c d; do
-        if [ "$(allowed_nodes $job)" = 0 ]; then ending+=("$job"); fi
+        if [ "$(work_nodes $job)" = 0 ]; then ending+=("$job"); fi
     done
     stop_jobs "${ending[@]}"
     within 40 placed_evenly 1 "${!job_pid[@]}"
 }
-
-may_use_both_nodes() { same "the set of nodes on which $1 may run" "$(allowed_nodes "$1")" 0,1; }
 
 runs_on_both_nodes() { same "the set of nodes on which $1 ran" "$(report "$1" cpu_nodes)" 0,1; }
 
@@ -36,7 +34,7 @@ case_widen_when_job_grows() {
     within 30 is_placed a
     kill -USR2 "${job_pid[a]}"
     within 15 runs_on_both_nodes a
-    throughout 5 may_use_both_nodes a
+    throughout 5 runs_on_both_nodes a
 }
 
 # All its memory is on one node, which is as tempting as it gets.
@@ -45,8 +43,8 @@ case_never_confine_wide_job() {
     start_small_job jobs/witness
     manage place=on
     start_daemon
-    within 30 always may_use_both_nodes wide -- is_placed witness
-    throughout 4 may_use_both_nodes wide
+    within 30 is_placed witness
+    throughout 4 runs_on_both_nodes wide
 }
 
 # splits_slices [OPTION...]

@@ -5,7 +5,7 @@
 
 met_every_fate() {
     local key
-    for key in confined moved restored spared reused remade; do
+    for key in moved left spared reused remade; do
         is "the count of '$key'" "$(report churner $key)" '>=' 1 || return 1
     done
 }

@@ -47,10 +47,10 @@ case_second_daemon() {
     start_small_job jobs/a
     manage place=on
     start_daemon
-    within 30 is_confined a
+    within 30 is_placed a
     expect refuses 'already|another|running' memherd run --config "$CONFIG"
     expect refuses 'already|another|running' memherd restore
-    throughout 1 is_confined a
+    expect_cycle
 }
 
 explains() {
@@ -79,7 +79,7 @@ case_pause_and_explain() {
 
     memherd resume jobs/a
     within 30 is_placed a
-    within 10 explains jobs/a 'moved [0-9.]+ MiB of pid [0-9]+ to node '"$(allowed_nodes a)"
+    within 10 explains jobs/a 'moved [0-9.]+ MiB of pid [0-9]+ to node '"$(work_nodes a)"
     expect explains jobs/a 'no swap.* 2[0-9]\.[0-9] MiB of its cold memory is anonymous'
     expect explains other/c 'not managed: no section matches'
 }

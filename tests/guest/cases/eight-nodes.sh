@@ -1,12 +1,6 @@
 # shellcheck shell=bash
 # Guest: --nodes 8 --cpus-per-node 1 --node-memory 192
 
-# One of the jobs on node 7 may be well placed from the start, and then is not confined.
-all_local_and_apart() {
-    each is_local a b c d && placed_evenly 1 a b &&
-        is "the number of nodes in use" "$(for job in a b c d; do report $job cpu_nodes; done | sort -u | wc -l)" == 4
-}
-
 # Two jobs start with all their memory on the same node, which has one CPU.
 # Long.
 case_eight_nodes() {
@@ -16,5 +10,5 @@ case_eight_nodes() {
     start_job jobs/d workload --size 48M --start 7
     manage place=on
     start_daemon
-    within 40 all_local_and_apart
+    within 40 placed_evenly 1 a b c d
 }

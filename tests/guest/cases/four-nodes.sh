@@ -13,8 +13,8 @@ case_four_jobs_on_four_nodes() {
 
 is_on_one_socket() {
     local nodes
-    nodes=$(allowed_nodes "$1")
-    seen="$1 may run on nodes $nodes"
+    nodes=$(work_nodes "$1")
+    seen="$1 works on nodes $nodes"
     [[ $nodes == 0,1 || $nodes == 2,3 ]]
 }
 
@@ -22,5 +22,11 @@ case_wide_job_gets_near_nodes() {
     start_job jobs/a workload --size 64M --threads 2 --start interleave
     manage place=on
     start_daemon
+    within 30 is_on_one_socket a
+    # Wherever the scheduler has put it, it comes back to a socket.
+    pin a 1,2
+    pause 0.2
+    pin a 0-3
+    pause 2
     within 30 is_on_one_socket a
 }

@@ -75,7 +75,7 @@ case_short_lived_processes() {
     for round in 1 2 3; do
         start_job jobs/brief workload --size 32M --start interleave
         await_jobs
-        throughout 1 has_own_affinity brief
+        pause 1
         stop_jobs brief
         expect moved_at_most $((2 * MB)) "$since"
         echo "process $round was left alone"

@@ -118,15 +118,14 @@ case_failing_calls() {
 # The same settings are left behind again and again, and each `restore` meets one failure.
 # Long.
 case_failing_calls_of_restore() {
-    local status count=-1 file job files=("$BALANCING" "$CGROUPS"/jobs/{,a/}memory.min "$CGROUPS/jobs/b/memory.low")
-    local -A values masks
+    local status count=-1 file files=("$BALANCING" "$CGROUPS"/jobs/{,a/}memory.min "$CGROUPS/jobs/b/memory.low")
+    local -A values
     start_jobs_that_stay_scattered
     start_daemon
     within 30 all_changed
     kill_daemon
     cp /run/memherd/journal "$SCRATCH/journal"
     for file in "${files[@]}"; do values[$file]=$(<"$file"); done
-    for job in a b; do printf -v "masks[$job]" %x "$(thread_mask "${job_pid[$job]}")"; done
 
     : >"$FAULTS.log"
     while ((count < $(failure_count) && count < $(span 12 1000))); do
@@ -140,7 +139,6 @@ case_failing_calls_of_restore() {
         all_restored || fail "after a failure of $(tail -n 1 "$FAULTS.log"), $seen"
         cp "$SCRATCH/journal" /run/memherd/journal
         for file in "${files[@]}"; do write "$file" "${values[$file]}"; done
-        for job in a b; do taskset -ap "${masks[$job]}" "${job_pid[$job]}" >/dev/null; done
     done
     finding "$(failure_count) sites of restore failed"
     expect is "the number of failures" "$(failure_count)" '>=' 10

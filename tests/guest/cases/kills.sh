@@ -66,7 +66,7 @@ case_bad_journals() {
     expect refused_whole '.*not a memherd journal'
     echo "${good/\"version\":1/\"version\":2}" >$JOURNAL
     expect refused_whole 'a newer memherd'
-    echo "${good/\"tid\":/\"tid\":-}" >$JOURNAL
+    echo "${good/\"cgroup_id\":/\"cgroup_id\":-}" >$JOURNAL
     expect refused_whole 'one of its records is damaged'
     echo "$good" >$JOURNAL
     memherd restore

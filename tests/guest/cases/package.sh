@@ -42,11 +42,12 @@ start_redis() {
 }
 
 redis_is_managed() {
-    local away
-    is_confined redis && value_is $REDIS memory.swap.current '>=' $((16 * MB)) &&
+    local away node
+    node=$(thread_node "$(<"$CGROUPS/$REDIS/cgroup.procs")")
+    value_is $REDIS memory.swap.current '>=' $((16 * MB)) &&
         value_is $REDIS memory.min '>=' $((4 * MB)) && value_is system.slice memory.min '>=' $((4 * MB)) || return 1
     [[ $(<"$CGROUPS/$REDIS/memory.numa_stat") =~ ^anon\ N0=([0-9]+)\ N1=([0-9]+) ]]
-    away=${BASH_REMATCH[2 - $(allowed_nodes redis)]}
+    away=${BASH_REMATCH[2 - node]}
     is "Redis's memory on the other node" "$away" '<' $((2 * MB))
 }
 

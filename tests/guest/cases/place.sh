@@ -52,7 +52,7 @@ run_apart() {
     [[ $(report a cpu_nodes)$(report b cpu_nodes) == @(01|10) ]] && each is_local a b
 }
 
-# Where the kernel is the quicker, memherd rightly confines nothing.
+# Where the kernel is the quicker, memherd rightly does nothing.
 case_place_beside_balancing() {
     local local_pct=97
     set_kernel "$BALANCING" 1
@@ -87,7 +87,7 @@ case_place_hot_pages_only() {
     await_jobs
     IFS=, read -ra hot_bytes <<<"$(report a hot_node_bytes)"
     within 30 is_placed a
-    misplaced=${hot_bytes[1 - $(allowed_nodes a)]}
+    misplaced=${hot_bytes[1 - $(work_nodes a)]}
     throughout 3 moved_at_most $((misplaced * 13 / 10)) "$since"
 }
 

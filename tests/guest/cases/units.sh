@@ -28,9 +28,7 @@ case_unit_names() {
     memherd enable alias --as quick
 
     # All three actions work on another user's process, from inside the service's sandbox.
-    job_group[worker]=system.slice/worker.service
     within 30 each unit_is_protected worker.service keen.service
-    within 30 is_confined worker
     within 30 value_is system.slice/worker.service memory.swap.current '>=' $((8 * MB))
     journalctl -q -o json MEMHERD_EVENT=migrate MEMHERD_CGROUP=system.slice/worker.service >"$SCRATCH/entries"
     expect mentions "$SCRATCH/entries" '"MEMHERD_MOVED_BYTES":"[1-9]'

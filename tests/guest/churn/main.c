@@ -52,7 +52,7 @@ static void spawn(unsigned slot, const char *cgroup)
 {
     board->lives[slot].outside_since_usec = slot < INSIDERS ? 0 : now_usec();
     board->lives[slot].deed = DEED_NONE;
-    board->lives[slot].is_confined = false;
+    board->lives[slot].was_moved = false;
     pids[slot] = fork();
     if (pids[slot] < 0)
         err(1, "cannot fork");
@@ -93,7 +93,7 @@ static void disturb(unsigned slot)
     unsigned fate = draw(16);
     if (!pids[slot]) {
         start_insider(slot);
-    } else if (life->outside_since_usec || (!life->is_confined && draw(4))) {
+    } else if (life->outside_since_usec || (!life->was_moved && draw(4))) {
         return;
     } else if (fate < 2) {
         replace_by_outsider(slot);
@@ -133,8 +133,8 @@ int main(int argc, char **argv)
         disturb(draw(INSIDERS));
         if (now_usec() - started_usec < seconds * USEC_PER_SEC)
             continue;
-        printf("seconds=%u confined=%u moved=%u restored=%u spared=%u reused=%u remade=%u wronged=%u\n",
-               (unsigned)seconds++, totals->confined, totals->moved, totals->restored, totals->spared, reused,
+        printf("seconds=%u moved=%u left=%u spared=%u reused=%u remade=%u wronged=%u\n",
+               (unsigned)seconds++, totals->moved, totals->left, totals->spared, reused,
                remade, totals->wronged);
     }
     for (unsigned slot = 0; slot < SLOTS; slot++)

@@ -18,7 +18,6 @@ enum {
     /* A batch that is under way when the process leaves may still land. */
     GRACE_USEC = 3000000,
     WATCH_USEC = 2000000,
-    RESTORE_USEC = 20000000,
 };
 
 static uint64_t fingerprint(char *memory)
@@ -76,7 +75,7 @@ static void step(char *memory)
 
 static _Noreturn void complain(struct totals *totals, const char *wrong)
 {
-    warnx("process %d, which is not managed: %s", getpid(), wrong);
+    warnx("process %d: %s", getpid(), wrong);
     totals->wronged++;
     _exit(0);
 }
@@ -85,7 +84,7 @@ static void stay_untouched(char *memory, struct totals *totals, uint64_t print, 
 {
     for (uint64_t end_usec = now_usec() + usec; now_usec() < end_usec; step(memory))
         if (is_confined() || fingerprint(memory) != print)
-            complain(totals, is_confined() ? "it was confined" : "its pages were moved or evicted");
+            complain(totals, is_confined() ? "it was confined" : "its pages were moved or evicted, though it is not managed");
 }
 
 void mortal_live(struct life *life, struct totals *totals)
@@ -105,17 +104,15 @@ void mortal_live(struct life *life, struct totals *totals)
         _exit(0);
     }
 
-    bool was_confined = false;
-    for (bool was_moved = false; !life->outside_since_usec; step(memory)) {
-        totals->confined += !was_confined && (was_confined = is_confined());
-        life->is_confined = was_confined;
-        totals->moved += !was_moved && (was_moved = fingerprint(memory) != print);
+    for (; !life->outside_since_usec; step(memory)) {
+        if (is_confined())
+            complain(totals, "it was confined");
+        totals->moved += !life->was_moved && (life->was_moved = fingerprint(memory) != print);
         commit(atomic_exchange(&life->deed, DEED_NONE));
     }
-    for (; is_confined() || now_usec() < life->outside_since_usec + GRACE_USEC; step(memory))
-        if (now_usec() > life->outside_since_usec + RESTORE_USEC)
-            complain(totals, "its affinity has not come back");
-    totals->restored += was_confined;
+    while (now_usec() < life->outside_since_usec + GRACE_USEC)
+        step(memory);
+    totals->left += life->was_moved;
     stay_untouched(memory, totals, fingerprint(memory), WATCH_USEC);
     _exit(0);
 }

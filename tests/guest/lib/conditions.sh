@@ -9,21 +9,19 @@ is_local() {
         is "the local share of $1 a second ago" "$(report "$1" local_pct 1)" '>=' $local_pct
 }
 
-is_confined() {
-    local nodes
-    nodes=$(allowed_nodes "$1")
-    seen="$1 may run on nodes $nodes"
-    [[ $nodes =~ ^[0-9]+$ ]]
+is_on_one_node() {
+    seen="$1 works on nodes $(work_nodes "$1")"
+    [[ $seen =~ nodes\ [0-9]+$ ]]
 }
 
-is_placed() { is_confined "$1" && is_local "$1"; }
+is_placed() { is_on_one_node "$1" && is_local "$1"; }
 
 # placed_evenly MOST JOB...: all are placed, and no node has more than MOST of them.
 placed_evenly() {
     local job node count=()
     each is_placed "${@:2}" || return 1
     for job in "${@:2}"; do
-        node=$(allowed_nodes "$job")
+        node=$(work_nodes "$job")
         count[node]=$((${count[node]-0} + 1))
         is "the number of jobs on node $node" "${count[node]}" '<=' "$1" || return 1
     done

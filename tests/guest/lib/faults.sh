@@ -56,7 +56,7 @@ start_jobs_with_settings() {
 }
 
 all_changed() {
-    each is_confined a b && balancing_is 0 && value_is jobs/a memory.min '>' $((16 * MB)) &&
+    balancing_is 0 && value_is jobs/a memory.min '>' $((16 * MB)) &&
         value_is jobs/b memory.low '>' $((16 * MB)) && value_is jobs memory.min '>' $((16 * MB))
 }
 

@@ -79,9 +79,5 @@ group_masks() {
     echo "${!masks[*]}"
 }
 
-# Prints the nodes on which any of the job's threads may run.
-allowed_nodes() {
-    local masks
-    masks=$(group_masks "${job_group[$1]}")
-    mask_nodes $((${masks// /|}))
-}
+# Prints the nodes on which the job has done its work in the last second.
+work_nodes() { report "$1" cpu_nodes; }

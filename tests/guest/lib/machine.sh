@@ -57,14 +57,13 @@ thread_mask() {
     [[ $(<"/proc/$1/status") =~ Cpus_allowed:[[:space:]]+([0-9a-f,]+) ]] && echo $((16#${BASH_REMATCH[1]//,/}))
 }
 
-# Prints the nodes that a mask reaches, such as 0,1.
-mask_nodes() {
-    local node map nodes=''
-    for node in "$NODES"/node[0-9]*; do
-        map=$(<"$node/cpumap")
-        if (($1 & 16#${map//,/})); then nodes+=${nodes:+,}${node##*node}; fi
-    done
-    echo "$nodes"
+# Prints the node on which a thread last ran.
+thread_node() {
+    local stat fields node
+    stat=$(<"/proc/$1/stat")
+    read -ra fields <<<"${stat##*) }"
+    node=(/sys/devices/system/cpu/"cpu${fields[36]}"/node[0-9]*)
+    echo "${node[0]##*node}"
 }
 
 # mapping_pages PID ADDRESS: prints a mapping's resident pages by node, such as "N0=12 N1=40".

@@ -83,16 +83,14 @@ start_libvirt_vm() {
     done
 }
 
-vcpu_nodes() { mask_nodes "$(thread_mask "${vm_vcpus[$1]}")"; }
+vcpu_node() { thread_node "${vm_vcpus[$1]}"; }
 
-# The vCPU is held to one node, and 95% of its backend lies there.
+# 95% of the vCPU's backend lies where it runs.
 vcpu_is_placed() {
     local node
-    node=$(vcpu_nodes "$1")
-    seen="vCPU $1 may run on nodes $node"
-    [[ $node =~ ^[0-9]+$ ]] &&
-        is "the share of vCPU $1's backend on node $node, in percent," \
-            $(($(backend_pages $(($1 / 2)) "$node") * PAGE * 100 / (VM_BACKEND_MB * MB))) '>=' 95
+    node=$(vcpu_node "$1")
+    is "the share of vCPU $1's backend on its node $node, in percent," \
+        $(($(backend_pages $(($1 / 2)) "$node") * PAGE * 100 / (VM_BACKEND_MB * MB))) '>=' 95
 }
 
 vm_is_placed() { each vcpu_is_placed "${!vm_vcpus[@]}"; }

@@ -1,0 +1,23 @@
+/* Tells when a thread begins to run on another CPU, through a software perf event. */
+#pragma once
+#include "memherd/base/util.h"
+
+#include <sys/types.h>
+
+struct mh_migration {
+    uint64_t at_usec; /* on the clock of mh_now_usec */
+    int cpu;
+};
+
+struct mh_migration_log;
+
+/* Returns 0 or a negative errno. */
+int mh_migration_log_open(pid_t tid, struct mh_migration_log **log);
+/* Polls as readable after a migration, and as hung up once the thread has exited. */
+int mh_migration_log_fd(const struct mh_migration_log *log);
+/* Takes the oldest entry, if there is one. */
+bool mh_migration_log_take(struct mh_migration_log *log, struct mh_migration *migration);
+/* A full log drops what comes, so its last entry may not be where the thread is. */
+bool mh_migration_log_is_full(const struct mh_migration_log *log);
+/* Accepts NULL. */
+void mh_migration_log_free(struct mh_migration_log *log);

@@ -1,0 +1,223 @@
+/* The kernel moves a thread for nobody unless its mask demands it, and a thread that runs with a narrow mask
+ * can count its CPUs or hand the mask on. So the thread is kept from running meanwhile: the caller occupies the
+ * CPU that it goes to, and a helper takes the one that it is on, narrows the mask and puts it back. */
+#include "nudge.h"
+#include "heirs.h"
+#include "memherd/base/clock.h"
+#include "memherd/base/replace.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* The longest that a CPU is occupied. */
+#define LONGEST_HOLD_USEC (20 * MH_MSEC)
+
+enum stage {
+    STAGE_IDLE,
+    STAGE_ASKED,
+    STAGE_TAKEN,
+};
+
+struct mh_nudger {
+    const struct mh_actor *actor;
+    struct mh_idset own_cpus;
+    pid_t caller_tid;
+    pid_t helper_tid;
+    pthread_t helper;
+    sem_t asked;
+    sem_t answered;
+    atomic_bool must_stop;
+    _Atomic enum stage stage;
+    struct mh_nudge *nudge;
+    uint64_t helper_usec;
+};
+
+static void get_own_mask(const struct mh_passenger *passenger, struct mh_idset *mask)
+{
+    *mask = passenger->mask;
+    if (passenger->has_whole_cpuset)
+        mh_idset_fill(mask);
+}
+
+static bool has_mask(pid_t tid, const struct mh_idset *expected)
+{
+    struct mh_idset mask = { 0 };
+    return mh_task_get_affinity(tid, &mask) == 0 && mh_idset_equal(&mask, expected);
+}
+
+static int pin(pid_t tid, int cpu)
+{
+    struct mh_idset mask = { 0 };
+    mh_idset_add(&mask, cpu);
+    return mh_task_set_affinity(tid, &mask);
+}
+
+static int carry(const struct mh_root *root, const struct mh_passenger *passenger, int from_cpu, int to_cpu)
+{
+    pid_t tid = passenger->thread.tid;
+    struct mh_idset own;
+    get_own_mask(passenger, &own);
+    struct mh_idset narrow = { 0 };
+    mh_idset_add(&narrow, to_cpu);
+
+    struct mh_task_stat stat = { 0 };
+    int r = mh_task_read_stat(root, tid, &stat);
+    if (r < 0 || stat.start_ticks != passenger->thread.start_ticks)
+        return r < 0 ? r : -ESRCH;
+    if (stat.state != 'R' || stat.cpu != from_cpu)
+        return -EAGAIN;
+    if (!has_mask(tid, &passenger->mask))
+        return -EBUSY;
+    r = mh_task_set_affinity(tid, &narrow);
+    /* A mask that someone has set meanwhile stands. */
+    return r == 0 && has_mask(tid, &narrow) ? mh_task_set_affinity(tid, &own) : r;
+}
+
+static void carry_over(const struct mh_root *root, struct mh_nudge *nudge)
+{
+    for (int i = 0; i < nudge->count && (!i || nudge->passengers[0].result == 0); i++)
+        nudge->passengers[i].result = carry(root, &nudge->passengers[i], nudge->cpus[i], nudge->cpus[1 - i]);
+}
+
+/* Where real time is refused, the nice value has to do. */
+static void set_urgent(bool is_urgent)
+{
+    sched_setscheduler(0, is_urgent ? SCHED_FIFO : SCHED_OTHER,
+                       &(struct sched_param){ .sched_priority = is_urgent });
+}
+
+static void *help(void *context)
+{
+    struct mh_nudger *nudger = context;
+    nudger->helper_tid = gettid();
+    set_urgent(true);
+    sem_post(&nudger->answered);
+    while (!nudger->must_stop) {
+        enum stage asked = STAGE_ASKED;
+        if (sem_wait(&nudger->asked) < 0 || !atomic_compare_exchange_strong(&nudger->stage, &asked, STAGE_TAKEN))
+            continue;
+        carry_over(nudger->actor->root, nudger->nudge);
+        nudger->helper_usec = mh_cpu_usec();
+        nudger->stage = STAGE_IDLE;
+        /* A real-time job may have taken the caller's CPU, and keep it. */
+        mh_task_set_affinity(nudger->caller_tid, &nudger->own_cpus);
+        sem_post(&nudger->answered);
+    }
+    return NULL;
+}
+
+struct mh_nudger *mh_nudger_start(const struct mh_actor *actor)
+{
+    struct mh_nudger *nudger = MH_NEW(struct mh_nudger, 1);
+    nudger->actor = actor;
+    nudger->caller_tid = gettid();
+    mh_task_get_affinity(0, &nudger->own_cpus);
+    setpriority(PRIO_PROCESS, (id_t)nudger->caller_tid, PRIO_MIN);
+    sem_init(&nudger->asked, 0, 0);
+    sem_init(&nudger->answered, 0, 0);
+    if (pthread_create(&nudger->helper, NULL, help, nudger) != 0) {
+        free(nudger);
+        return NULL;
+    }
+    TEMP_FAILURE_RETRY(sem_wait(&nudger->answered));
+    return nudger;
+}
+
+void mh_nudger_stop(struct mh_nudger *nudger)
+{
+    if (!nudger)
+        return;
+    mh_task_set_affinity(nudger->helper_tid, &nudger->own_cpus);
+    nudger->must_stop = true;
+    sem_post(&nudger->asked);
+    pthread_join(nudger->helper, NULL);
+    free(nudger);
+}
+
+static int record(const struct mh_actor *actor, struct mh_nudge *nudge)
+{
+    struct mh_idset own[2];
+    struct mh_idset narrow[2] = { 0 };
+    struct mh_affinity_record changes[2];
+    for (int i = 0; i < nudge->count; i++) {
+        struct mh_passenger *passenger = &nudge->passengers[i];
+        get_own_mask(passenger, &own[i]);
+        mh_idset_add(&narrow[i], nudge->cpus[1 - i]);
+        changes[i] = (struct mh_affinity_record){
+            .cgroup_id = passenger->cgroup_id,
+            .group_id = passenger->cgroup_id,
+            .old_mask = &own[i],
+            .new_mask = &narrow[i],
+            .since_ticks = mh_boot_ticks(),
+            .threads = { &passenger->thread, 1, 1 },
+        };
+    }
+    struct mh_journal journal = { .affinities = { changes, (size_t)nudge->count, MH_COUNT(changes) } };
+    MH_AUTO(mh_freep) char *text = mh_journal_format(&journal, actor->boot_id);
+    return mh_replace_file(actor->dir_fd, MH_NUDGE_FILE, text, false);
+}
+
+/* Returns whether the helper has taken the nudge up. */
+static bool hold_cpu(struct mh_nudger *nudger)
+{
+    nudger->stage = STAGE_ASKED;
+    set_urgent(true);
+    sem_post(&nudger->asked);
+    uint64_t deadline_usec = mh_now_usec() + LONGEST_HOLD_USEC;
+    while (nudger->stage != STAGE_IDLE && mh_now_usec() < deadline_usec)
+        continue;
+    enum stage asked = STAGE_ASKED;
+    bool is_taken = !atomic_compare_exchange_strong(&nudger->stage, &asked, STAGE_IDLE);
+    if (nudger->stage != STAGE_IDLE)
+        mh_task_set_affinity(nudger->helper_tid, &nudger->own_cpus);
+    return is_taken;
+}
+
+void mh_nudge(struct mh_nudger *nudger, struct mh_nudge *nudge, uint64_t *helper_usec)
+{
+    nudge->passengers[0].result = nudge->passengers[1].result = -EBUSY;
+    if (record(nudger->actor, nudge) < 0)
+        return;
+    uint64_t before_usec = nudger->helper_usec;
+    nudger->nudge = nudge;
+    int r = pin(nudger->helper_tid, nudge->cpus[0]);
+    if (r == 0)
+        r = pin(0, nudge->cpus[1]);
+    if (r == 0 && hold_cpu(nudger))
+        TEMP_FAILURE_RETRY(sem_wait(&nudger->answered));
+    set_urgent(false);
+    mh_task_set_affinity(0, &nudger->own_cpus);
+    /* The daemon's own cpuset keeps it off those CPUs. The thread may then run for some microseconds. */
+    if (r == -EINVAL)
+        carry_over(nudger->actor->root, nudge);
+    unlinkat(nudger->actor->dir_fd, MH_NUDGE_FILE, 0);
+    *helper_usec += nudger->helper_usec - before_usec;
+}
+
+void mh_nudge_undo(const struct mh_actor *actor)
+{
+    MH_AUTO(mh_freep) char *text = NULL;
+    MH_AUTO(mh_journal_clear) struct mh_journal journal = { 0 };
+    const char *cause = NULL;
+    mh_read_text(actor->dir_fd, MH_NUDGE_FILE, &text);
+    if (!text)
+        return;
+    mh_journal_parse(text, actor->boot_id, &journal, &cause);
+    struct mh_pids recorded = { 0 };
+    mh_list_recorded(&journal, &recorded);
+    int error = 0;
+    MH_EACH(change, journal.affinities) {
+        int r = mh_affinity_undo(actor, change, &(struct mh_cgroup_index){ 0 }, &recorded);
+        mh_report_undo(&(struct mh_place_of_cgroup){ .path = "/" }, "affinity", r, "undo");
+        error = MH_MIN(error, r);
+    }
+    MH_CLEAR(recorded.list);
+    if (!error)
+        unlinkat(actor->dir_fd, MH_NUDGE_FILE, 0);
+}

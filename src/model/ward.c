@@ -1,0 +1,119 @@
+/* When and where a ward that has strayed is brought back. The scheduler has the last word: a thread that it
+ * keeps taking away is tried ever more rarely, and none is put where it would have to wait. */
+#include "memherd/model/roster.h"
+
+#include <math.h>
+
+/* A shorter stay shows that the scheduler had a reason. */
+#define FAIR_STAY_USEC (200 * MH_MSEC)
+#define LEAST_DELAY_USEC (10 * MH_MSEC)
+#define MOST_DELAY_USEC (5 * MH_SEC)
+/* A sleeper is tried once for each so many times the cost of a look that it runs. */
+#define RUN_PER_LOOK 200
+/* A post may be asked for this much beyond its share: for less than one more busy thread. */
+#define SPILL_CPUS 0.5
+/* Loads that differ by less are as good as each other. */
+#define EVEN_CPUS 0.05
+/* A stray that would still be one after changing places counts for this much of its load. */
+#define STRAY_WEIGHT 0.25
+
+/* From 0 to 1. */
+static double draw(const struct mh_ward *ward, uint64_t salt)
+{
+    return mh_share(mh_hash(mh_hash((uint64_t)ward->tid) ^ salt), UINT64_MAX);
+}
+
+void mh_ward_await_room(struct mh_ward *ward, int cpu, uint64_t now_usec)
+{
+    ward->refused_cpu = cpu;
+    ward->delay_usec = MH_MIN(MH_MAX(2 * ward->delay_usec, LEAST_DELAY_USEC), MOST_DELAY_USEC);
+    ward->due_usec = now_usec + ward->delay_usec;
+}
+
+void mh_ward_await_waking(struct mh_ward *ward, double look_usec, uint64_t now_usec)
+{
+    uint64_t gap_usec = mh_scale(RUN_PER_LOOK, look_usec / MH_MAX(ward->demand_cpus, 1e-6));
+    gap_usec = MH_MIN(MH_MAX(gap_usec, LEAST_DELAY_USEC), MOST_DELAY_USEC);
+    /* An even beat could miss a thread that has one too. */
+    ward->due_usec = now_usec + mh_scale(gap_usec, 0.5 + draw(ward, now_usec));
+}
+
+static void note_leaving(struct mh_ward *ward, uint64_t at_usec)
+{
+    uint64_t stays = mh_excess(at_usec, ward->arrived_at_usec) / FAIR_STAY_USEC;
+    if (!stays) {
+        mh_ward_await_room(ward, ward->cpu, at_usec);
+        return;
+    }
+    ward->refused_cpu = -1;
+    ward->delay_usec >>= MH_MIN(stays, 32);
+    ward->due_usec = at_usec + ward->delay_usec;
+}
+
+void mh_roster_sight(const struct mh_roster *roster, struct mh_ward *ward, int cpu, uint64_t at_usec)
+{
+    at_usec = MH_MAX(at_usec, ward->seen_at_usec);
+    bool is_mapped = ward->cpu >= 0 && (size_t)ward->cpu < roster->node_of_cpu.count;
+    int node = is_mapped ? roster->node_of_cpu.items[ward->cpu] : -1;
+    if (node >= 0)
+        ward->node_usec[node] += at_usec - ward->seen_at_usec;
+
+    bool was_there = mh_idset_has(ward->post, ward->cpu);
+    if (mh_idset_has(ward->post, cpu)) {
+        ward->post_cpu = cpu;
+        ward->arrived_at_usec = was_there ? ward->arrived_at_usec : at_usec;
+    } else if (was_there && cpu >= 0) {
+        note_leaving(ward, at_usec);
+    }
+    ward->cpu = cpu;
+    ward->seen_at_usec = at_usec;
+}
+
+static const struct mh_ward *find_partner(const struct mh_roster *roster, const struct mh_ward *ward, int cpu)
+{
+    const struct mh_ward *busiest = NULL;
+    MH_EACH(other, roster->wards)
+        if (other->cpu == cpu && mh_ward_is_astray(other) && mh_idset_has(other->mask, ward->cpu) &&
+            other->demand_cpus > (busiest ? busiest->demand_cpus : ward->demand_cpus / 4))
+            busiest = other;
+    return busiest;
+}
+
+struct mh_berth mh_roster_find_berth(const struct mh_roster *roster, const struct mh_ward *ward,
+                                     uint64_t now_usec)
+{
+    /* Those that are astray will make way, which lets two jobs change places. */
+    MH_AUTO(mh_freep) double *load_cpus = MH_NEW(double, roster->node_of_cpu.count + 1);
+    double post_cpus = ward->demand_cpus;
+    double all_cpus = 0;
+    MH_EACH(other, roster->wards) {
+        if (!mh_idset_has(ward->mask, other->cpu) || (size_t)other->cpu >= roster->node_of_cpu.count)
+            continue;
+        all_cpus += other->demand_cpus;
+        if (other == ward || !mh_idset_has(ward->post, other->cpu))
+            continue;
+        bool stays = !mh_ward_is_astray(other);
+        post_cpus += stays ? other->demand_cpus : 0;
+        load_cpus[other->cpu] +=
+            other->demand_cpus * (stays ? 1 : mh_idset_has(other->post, ward->cpu) ? 0 : STRAY_WEIGHT);
+    }
+    double even_load = MH_MAX(all_cpus / MH_MAX(mh_idset_count(ward->mask), 1), 1);
+    struct mh_berth berth = { .cpu = -1, .crowd = (int)ceil(even_load - EVEN_CPUS) };
+    if (post_cpus - SPILL_CPUS > even_load * mh_idset_count(ward->post))
+        return berth;
+
+    double least = INFINITY;
+    MH_EACH_ID(cpu, ward->post) {
+        if ((size_t)cpu >= roster->node_of_cpu.count || !mh_idset_has(ward->mask, cpu))
+            continue;
+        /* Its caches are warm where it was. What nobody watches shows only in where it cannot stay. */
+        double load = load_cpus[cpu] + (cpu == ward->refused_cpu ? SPILL_CPUS : 0) +
+                      (cpu == ward->post_cpu ? 0 : EVEN_CPUS * draw(ward, now_usec + (uint64_t)cpu));
+        if (load < least) {
+            least = load;
+            berth.cpu = cpu;
+        }
+    }
+    berth.partner = berth.cpu < 0 ? NULL : find_partner(roster, ward, berth.cpu);
+    return berth;
+}

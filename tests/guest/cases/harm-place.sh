@@ -1,0 +1,180 @@
+# shellcheck shell=bash
+# Placement must not be felt: no job waits longer for a CPU, counts fewer, or is left with another mask.
+# Guest: --kernel debian-6.12 --nodes 2 --cpus-per-node 2 --node-memory 512
+
+is_gathered() {
+    seen="the pages of $1 are $(buffer_pages "$1")"
+    [[ $seen =~ are\ N[0-9]+=[0-9]+$ ]]
+}
+
+# signal_and_await JOB SIGNAL REGEX
+signal_and_await() {
+    kill "-$2" "${job_pid[$1]}"
+    await 30 mentions "$SCRATCH/$1.log" "$3"
+}
+
+# A launcher counts its CPUs, starts a rank on each node, and leaves an orphan that goes to another cgroup. Another
+# job saves its mask, and an administrator pins a third to where it is.
+scene_launcher() {
+    local node orphan job
+    make_group other/away
+    cat >"$SCRATCH/launch" <<END
+nproc >$SCRATCH/nproc
+numactl --physcpubind 0,1 sleep 100 & echo \$! >$SCRATCH/rank0
+numactl --physcpubind 2,3 sleep 100 & echo \$! >$SCRATCH/rank1
+sleep 100 & echo \$! >$SCRATCH/orphan
+END
+    start_job jobs/launcher breeder bash "$SCRATCH/launch"
+    start_job jobs/saver breeder
+    start_small_job jobs/pinned --size 16M
+    ship place=on
+    begin_managing
+    once 60 each is_gathered launcher saver pinned
+
+    signal_and_await launcher USR1 status=0
+    signal_and_await saver HUP saved=
+    orphan=$(<"$SCRATCH/orphan")
+    write "$CGROUPS/other/away/cgroup.procs" "$orphan"
+    observe nproc "$(<"$SCRATCH/nproc")"
+    observe counted_cpus "$(report pinned fewest_cpus)"
+    pin pinned "$(node_cpus "$(thread_node "${job_pid[pinned]}")")"
+    pause 3
+    ! is_managed || stop_daemon
+    signal_and_await saver HUP put_back=
+
+    for node in 0 1; do observe "rank${node}_mask" "$(thread_mask "$(<"$SCRATCH/rank$node")" || echo gone)"; done
+    observe orphan_mask "$(thread_mask "$orphan")"
+    observe saved_mask "$(group_masks jobs/saver)"
+    observe_status pin_stands has_own_affinity pinned
+    for job in rank0 rank1 orphan; do kill -KILL "$(<"$SCRATCH/$job")" || true; done
+    stop_jobs launcher
+}
+
+case_harm_launcher() {
+    both_ways scene_launcher
+    expect unchanged nproc counted_cpus rank0_mask rank1_mask orphan_mask saved_mask pin_stands
+}
+
+# Prints for how many milliseconds the job's threads have waited for a CPU.
+waited_ms() {
+    local file wait_nsec all_nsec=0
+    for file in "/proc/${job_pid[$1]}/task"/*/schedstat; do
+        read -r _ wait_nsec _ <"$file"
+        all_nsec=$((all_nsec + wait_nsec))
+    done
+    echo $((all_nsec / 1000000))
+}
+
+# scene_bursts COUNT SECONDS PERIOD: one thread works all the time, and three more in bursts.
+scene_bursts() {
+    local burst before waited=0
+    start_job jobs/a workload --size 64M --threads 4 --busy 1 --burst "$2" --start interleave
+    ship place=on
+    begin_managing
+    once 60 is_placed a
+    for ((burst = 1; burst <= $1; burst++)); do
+        ((burst == 1)) || pause $(($3 - $2))
+        before=$(waited_ms a)
+        kill -USR2 "${job_pid[a]}"
+        pause $(($2 + 1))
+        ((burst > 1)) || observe first_wait_ms $(($(waited_ms a) - before))
+        ((burst == 1)) || waited=$((waited + $(waited_ms a) - before))
+    done
+    observe later_wait_ms $waited
+    observe counted_cpus "$(report a fewest_cpus)"
+}
+
+# Two of its threads would wait until it is widened.
+first_burst_is_wide() {
+    is "the wait of the first burst in ms" "$(observed managed first_wait_ms)" '<=' \
+        $(($(observed control first_wait_ms) + 2 * 250))
+}
+
+case_harm_first_burst() {
+    both_ways scene_bursts 1 3 0
+    expect unchanged counted_cpus
+    expect first_burst_is_wide
+}
+
+# Long.
+case_harm_known_bursts() {
+    both_ways scene_bursts 3 8 40
+    expect unchanged counted_cpus
+    expect is "the wait of the later bursts in ms" "$(observed managed later_wait_ms)" '<=' \
+        $((2 * $(observed control later_wait_ms)))
+}
+
+# mean_local_pct JOB SECONDS
+mean_local_pct() {
+    local age sum=0
+    for ((age = 0; age < $2; age++)); do sum=$((sum + $(report "$1" local_permille $age))); done
+    echo $((sum / $2 / 10))
+}
+
+status_is_true_of() {
+    local pct
+    pct=$(mean_local_pct "$1" 6)
+    shows ".groups[] | select(.path == \"jobs/$1\") | .locality * 100 - $pct | fabs <= 20"
+}
+
+# As from CPUAffinity=1-3: one CPU of node 0, and two of node 1.
+scene_inherited_mask() {
+    local job since
+    for job in a b c; do start_job jobs/$job taskset -c 1-3 workload --size 48M --start interleave; done
+    since=$(migrated_bytes)
+    ship place=on
+    begin_managing
+    pause 70
+    observe moved_mb $((($(migrated_bytes) - since) / MB))
+    for job in a b c; do observe "local_pct_$job" "$(mean_local_pct $job 20)"; done
+    once 1 each status_is_true_of a b c
+    expect each has_own_affinity a b c
+}
+
+# Long.
+case_harm_inherited_mask() {
+    local job
+    both_ways scene_inherited_mask
+    expect is "the amount moved in MB" "$(observed managed moved_mb)" '<=' 100
+    for job in a b c; do expect is "the local share of $job" "$(observed managed "local_pct_$job")" '>=' 90; done
+}
+
+# The kernel lets nobody narrow the affinity of a deadline task, so its pages have to come to it.
+scene_unmovable_thread() {
+    local thread
+    start_job jobs/a taskset -c 2 workload --size 48M --pace 0.5 --start 0
+    await_jobs
+    pin a 0-3
+    for thread in "/proc/${job_pid[a]}/task"/*; do
+        chrt -d -T 50000000 -P 100000000 -p 0 "${thread##*/}"
+    done
+    ship place=on
+    begin_managing
+    once 90 is_local a
+    observe counted_cpus "$(group_masks jobs/a)"
+}
+
+# Long.
+case_harm_unmovable_thread() {
+    both_ways scene_unmovable_thread
+    expect unchanged counted_cpus
+}
+
+scene_steady_jobs() {
+    local job
+    for job in a b; do start_job jobs/$job workload --size 96M --threads 2 --start interleave; done
+    ship place=on
+    begin_managing
+    once 60 placed_evenly 1 a b
+    pause 30
+    for job in a b; do observe "local_pct_$job" "$(mean_local_pct $job 30)"; done
+    observe counted_cpus "$(report a fewest_cpus) $(report b fewest_cpus)"
+}
+
+# Long.
+case_harm_steady_jobs() {
+    local job
+    both_ways scene_steady_jobs
+    expect unchanged counted_cpus
+    for job in a b; do expect is "the local share of $job" "$(observed managed "local_pct_$job")" '>=' 98; done
+}
