@@ -4,6 +4,7 @@
 #include "reclaim.h"
 #include "solver.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -272,6 +273,17 @@ static void add_as_load(const struct mh_set *set, double *load_cpus)
         mh_thread_spread(thread, thread->used_cpus, load_cpus);
 }
 
+/* Load that lies evenly on all nodes has been spread by the scheduler, which will spread it anew. */
+static void find_fluid_load(struct mh_solver *solver)
+{
+    double level = INFINITY;
+    for (int node = 0; node < solver->topology->count; node++)
+        if (solver->cpus[node])
+            level = MH_MIN(level, solver->load_cpus[node] / solver->cpus[node]);
+    for (int node = 0; node < solver->topology->count; node++)
+        solver->fluid_cpus[node] = solver->cpus[node] ? level * solver->cpus[node] : 0;
+}
+
 /* Solves for the first `count` entries, and takes the rest as they are. */
 static void solve(struct mh_model *model, struct entry *entries, size_t count, size_t all_count,
                   double *spare_cpus)
@@ -289,6 +301,7 @@ static void solve(struct mh_model *model, struct entry *entries, size_t count, s
         all_cpus += solver.cpus[node];
         wanted_cpus += solver.load_cpus[node];
     }
+    find_fluid_load(&solver);
     MH_EACH_GROUP(group, model)
         mh_add_reclaimable(model, group, solver.room_bytes);
 

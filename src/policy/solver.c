@@ -34,7 +34,8 @@ struct option {
     int usable_cpus;
     int remoteness; /* summed over all pairs of its nodes */
     double cost;
-    double overload_cpus; /* that it adds */
+    double overload_cpus; /* that it adds to load that cannot make way */
+    bool is_overloaded;
     double distant_share; /* of its memory, that stays outside its nodes for good */
 };
 
@@ -49,6 +50,7 @@ void mh_solver_init(struct mh_solver *solver, const struct mh_topology *topology
         .topology = topology,
         .cpus = MH_NEW(int, count),
         .load_cpus = MH_NEW(double, count),
+        .fluid_cpus = MH_NEW(double, count),
         .room_bytes = MH_NEW(double, count),
     };
 }
@@ -57,6 +59,7 @@ void mh_solver_clear(struct mh_solver *solver)
 {
     free(solver->cpus);
     free(solver->load_cpus);
+    free(solver->fluid_cpus);
     free(solver->room_bytes);
 }
 
@@ -198,12 +201,15 @@ static void evaluate(const struct task *task, struct option *option)
     double stranded_bytes = job->all_anchored_bytes;
     bool is_preferred = job->preferred;
     option->overload_cpus = 0;
+    option->is_overloaded = false;
     EACH_STAKE(stake, option) {
         int node = stake->node;
         double before = solver->load_cpus[node];
         double after = before + stake->cpus;
         cpu_cost += load_cost(solver, node, after) - load_cost(solver, node, before);
-        option->overload_cpus += overload(solver, node, after) - overload(solver, node, before);
+        option->overload_cpus += overload(solver, node, after - solver->fluid_cpus[node]) -
+                                 overload(solver, node, before - solver->fluid_cpus[node]);
+        option->is_overloaded |= overload(solver, node, after) > 0;
         moving_bytes -= job->hot_bytes[node];
         stranded_bytes -= (double)job->anchored_bytes[node];
         is_preferred = is_preferred && mh_idset_has(job->preferred, node);
@@ -405,6 +411,7 @@ static void book(const struct task *task, double sign)
 {
     MH_EACH(stake, task->job->stakes) {
         task->solver->load_cpus[stake->node] += sign * stake->cpus;
+        task->solver->fluid_cpus[stake->node] += task->job->stakes.count > 1 ? sign * stake->cpus : 0;
         task->solver->room_bytes[stake->node] -= sign * stake->bytes;
     }
 }
@@ -432,7 +439,7 @@ static const char *why_better(const struct option *better, const struct option *
         return "fits_fewer_nodes";
     if (better->count > current->count)
         return "out_of_cpus";
-    return current->overload_cpus > 0 ? "home_is_overloaded" : "memory_is_there";
+    return current->is_overloaded ? "home_is_overloaded" : "memory_is_there";
 }
 
 /* Whether a job that is content on one node could not gain even from an idle host: to leave costs the move,
@@ -461,7 +468,7 @@ static void reconsider(const struct task *task)
     find_best(task, best);
     bool gains = current->cost - best->cost >= LEAST_GAIN * task->weight_cpus;
     bool is_better = best->count < current->count
-                         ? gains || (current->overload_cpus > 0 && beats(best, current, RELIEF_CPUS / 2))
+                         ? gains || beats(best, current, RELIEF_CPUS / 2)
                          : gains && beats(best, current, RELIEF_CPUS);
     if (is_better && !task->job->reason)
         task->job->reason = why_better(best, current);

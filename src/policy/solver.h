@@ -32,6 +32,7 @@ struct mh_solver {
     const struct mh_topology *topology;
     int *cpus;
     double *load_cpus;  /* at first, of all but the jobs */
+    double *fluid_cpus; /* the part of that which the scheduler can shift to other nodes */
     double *room_bytes; /* at first, for the jobs' hot memory, that which is already there included */
 };
 

@@ -26,6 +26,27 @@ static void test_interleaved_jobs_part_and_then_rest(void **state)
     host_free(host);
 }
 
+static void test_load_that_can_make_way_widens_no_job(void **state)
+{
+    (void)state;
+    struct host *host = host_new(2, 2, 8 * MH_GIB);
+    struct job *a = host_start(host, placed(2, MH_GIB, 0));
+    host->foreign_cpus[0] = host->foreign_cpus[1] = 1;
+    host_run(host, MH_MATURE_INTERVALS + 4);
+    home_of(a);
+
+    /* Nor do two jobs that are wide keep each other so. */
+    host->foreign_cpus[0] = host->foreign_cpus[1] = 0;
+    struct job *b = host_start(host, placed(4, MH_GIB, 0));
+    host_set_busy(a, 4);
+    host_run(host, 30);
+    host_set_busy(a, 2);
+    host_set_busy(b, 2);
+    host_run(host, 200);
+    assert_int_not_equal(home_of(a), home_of(b));
+    host_free(host);
+}
+
 static void test_young_process_is_not_chased(void **state)
 {
     (void)state;
@@ -248,6 +269,61 @@ static void test_a_pinned_idle_helper_keeps_its_pin_and_stops_nothing(void **sta
     host_free(host);
 }
 
+static void test_pages_go_to_threads_that_cannot_be_brought_home(void **state)
+{
+    (void)state;
+    struct host *host = host_new(2, 4, 8 * MH_GIB);
+    struct job wish = placed(2, MH_GIB, HOST_NODE(1));
+    wish.is_unruly = true;
+    struct job *job = host_start(host, wish);
+    /* Most of its memory is where it does not run. */
+    for (int i = 0; i < HOST_SPOTS * 3 / 4; i++)
+        job->set->spots.items[i].node = 0;
+    host_run(host, 10);
+    assert_int_equal(home_of(job), 0);
+    assert_int_equal(job->moved_bytes, 0);
+    host_run(host, 200);
+    assert_true(job_locality(job) == 1);
+    assert_int_equal(job->moved_bytes, MH_GIB * 3 / 4);
+    host_free(host);
+}
+
+static void test_inherited_mask_across_nodes_is_room_to_choose_in(void **state)
+{
+    (void)state;
+    struct host *host = host_new(2, 2, 8 * MH_GIB);
+    struct job wish = placed(1, MH_GIB, 0);
+    wish.pin = "1-3";
+    for (int i = 0; i < 3; i++)
+        host_start(host, wish);
+    host_run(host, 100);
+    int count = 0;
+    for (const struct job *job = host->jobs; job < host->jobs + 3; job++) {
+        assert_int_equal(job->set->placement.role, MH_ROLE_STEER);
+        assert_true(job_locality(job) == 1);
+        assert_int_equal(job->moved_bytes, MH_GIB / 2);
+        count += home_of(job);
+    }
+    assert_int_equal(count, 2);
+    host_free(host);
+}
+
+static void test_pages_stop_chasing_threads_that_never_stay(void **state)
+{
+    (void)state;
+    struct host *host = host_new(2, 4, 8 * MH_GIB);
+    struct job wish = placed(1, 256 * MH_MIB, 0);
+    wish.settings.place = MH_PLACE_PAGES;
+    struct job *job = host_start(host, wish);
+    for (int turn = 0; turn < 40; turn++) {
+        host->foreign_cpus[turn % 2] = 4;
+        host->foreign_cpus[1 - turn % 2] = 0;
+        host_run(host, 15);
+    }
+    assert_in_range(job->moved_bytes, job->bytes / 2, 4 * job->bytes);
+    host_free(host);
+}
+
 static void test_pages_only_yields_to_kernel_balancing(void **state)
 {
     (void)state;
@@ -348,6 +424,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_interleaved_jobs_part_and_then_rest),
+        cmocka_unit_test(test_load_that_can_make_way_widens_no_job),
         cmocka_unit_test(test_young_process_is_not_chased),
         cmocka_unit_test(test_well_placed_job_is_left_alone_and_keeps_its_node),
         cmocka_unit_test(test_cold_pages_stay),
@@ -362,6 +439,9 @@ int main(void)
         cmocka_unit_test(test_no_trace_of_a_guest_or_past_max_stall),
         cmocka_unit_test(test_pages_follow_a_pin),
         cmocka_unit_test(test_a_pinned_idle_helper_keeps_its_pin_and_stops_nothing),
+        cmocka_unit_test(test_pages_go_to_threads_that_cannot_be_brought_home),
+        cmocka_unit_test(test_inherited_mask_across_nodes_is_room_to_choose_in),
+        cmocka_unit_test(test_pages_stop_chasing_threads_that_never_stay),
         cmocka_unit_test(test_pages_only_yields_to_kernel_balancing),
         cmocka_unit_test(test_memory_that_cannot_move_anchors_its_job),
         cmocka_unit_test(test_cold_memory_makes_room_for_hot),
