@@ -28,6 +28,7 @@ void mh_actor_clear(struct mh_actor *actor)
 {
     if (!actor->root)
         return;
+    mh_retreat_free(actor->retreat);
     mh_journal_clear(&actor->journal);
     mh_close_fd(&actor->writes_fd);
     mh_shortage_clear(&actor->shortage);

@@ -23,7 +23,7 @@ static bool is_recorded_mask(const struct mh_idset *mask, const struct mh_affini
 /* That includes a mask that the kernel has widened while its CPUs were offline: it remembers the narrow one,
  * and brings it back when the cpuset next changes. */
 static bool is_listed_mask(const struct mh_idset *mask, const struct mh_affinity_record *record,
-                       const struct mh_idset *cpuset)
+                           const struct mh_idset *cpuset)
 {
     return is_recorded_mask(mask, record, cpuset) ||
            (mh_idset_covers(mask, cpuset) && mh_idset_count(record->old_mask) == MH_MAX_CPUS);
@@ -73,7 +73,8 @@ static bool has_recorded_thread(const struct mh_root *root, const struct mh_pids
 
 /* Whether a process descends from a recorded one through processes born since then, or is an orphan. One that
  * another shell started with the very same mask is someone's pin. */
-static bool is_heir(const struct mh_root *root, const struct mh_pids *recorded, pid_t pid, uint64_t since_ticks)
+static bool is_heir(const struct mh_root *root, const struct mh_pids *recorded, pid_t pid,
+                    uint64_t since_ticks)
 {
     for (int generation = 0; generation < MOST_GENERATIONS; generation++) {
         struct mh_task_stat stat = { 0 };
@@ -125,8 +126,7 @@ static int undo_descendants(const struct mh_actor *actor, const struct mh_affini
         mh_task_list_children(actor->root, parents.list.items[i], &children);
         MH_EACH(pid, children.list) {
             struct mh_task_stat stat = { 0 };
-            if (mh_task_read_stat(actor->root, *pid, &stat) == 0 &&
-                stat.start_ticks >= record->since_ticks)
+            if (mh_task_read_stat(actor->root, *pid, &stat) == 0 && stat.start_ticks >= record->since_ticks)
                 count += undo_young_threads(actor, record, cpuset, *pid, &parents);
         }
     }

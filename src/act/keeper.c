@@ -62,8 +62,8 @@ static void dismiss(struct mh_ward *ward)
 static bool look_at(struct mh_keeper *keeper, struct mh_ward *ward)
 {
     struct mh_task_stat stat = { 0 };
-    bool is_there =
-        mh_task_read_stat(keeper->actor->root, ward->tid, &stat) == 0 && stat.start_ticks == ward->start_ticks;
+    bool is_there = mh_task_read_stat(keeper->actor->root, ward->tid, &stat) == 0 &&
+                    stat.start_ticks == ward->start_ticks;
     mh_roster_sight(&keeper->roster, ward, is_there ? stat.cpu : -1, mh_now_usec());
     if (!is_there)
         dismiss(ward);
@@ -93,7 +93,8 @@ static void watch(struct mh_keeper *keeper, struct mh_ward *ward)
         dismiss(ward);
     if (ward->log && ward->is_awaited != (ward->post != NULL)) {
         ward->is_awaited = ward->post;
-        epoll_ctl(keeper->epoll_fd, ward->post ? EPOLL_CTL_ADD : EPOLL_CTL_DEL, mh_migration_log_fd(ward->log),
+        epoll_ctl(keeper->epoll_fd, ward->post ? EPOLL_CTL_ADD : EPOLL_CTL_DEL,
+                  mh_migration_log_fd(ward->log),
                   &(struct epoll_event){ .events = EPOLLIN, .data.u32 = (uint32_t)ward->tid });
     }
     read_log(keeper, ward);
@@ -147,8 +148,8 @@ static void note_outcome(struct mh_keeper *keeper, const struct mh_nudge *nudge,
     struct mh_ward *ward = MH_FIND(keeper->roster.wards, &passenger->thread.tid, mh_compare_pids);
     int cpu = nudge->cpus[1 - index];
     uint64_t now_usec = mh_now_usec();
-    mh_log_debug("nudge tid=%d from_cpu=%d to_cpu=%d result=%d", passenger->thread.tid, nudge->cpus[index], cpu,
-                 passenger->result);
+    mh_log_debug("nudge tid=%d from_cpu=%d to_cpu=%d result=%d", passenger->thread.tid, nudge->cpus[index],
+                 cpu, passenger->result);
     if (ward && passenger->result == 0) {
         mh_roster_sight(&keeper->roster, ward, cpu, now_usec);
         /* A thread that the scheduler took straight back has not migrated, as far as its log goes. */
@@ -261,7 +262,8 @@ static void *keep(void *context)
             break;
         ppoll(&(struct pollfd){ .fd = keeper->wake_fd, .events = POLLIN }, 1, &rest, NULL);
         uint64_t wait_msec = (mh_excess(next_usec, mh_now_usec()) + MH_MSEC - 1) / MH_MSEC;
-        count = epoll_wait(keeper->epoll_fd, events, EVENTS_A_PASS, next_usec == UINT64_MAX ? -1 : (int)wait_msec);
+        count = epoll_wait(keeper->epoll_fd, events, EVENTS_A_PASS,
+                           next_usec == UINT64_MAX ? -1 : (int)wait_msec);
     }
     mh_nudger_stop(shift.nudger);
     return NULL;
@@ -281,7 +283,7 @@ struct mh_keeper *mh_keeper_new(const struct mh_actor *actor)
         .fd_limit = files.rlim_cur,
     };
     keeper->is_halted = epoll_ctl(keeper->epoll_fd, EPOLL_CTL_ADD, keeper->wake_fd,
-                                                         &(struct epoll_event){ .events = EPOLLIN }) < 0;
+                                  &(struct epoll_event){ .events = EPOLLIN }) < 0;
     if (keeper->is_halted)
         mh_log_warn("cannot watch threads: %s; pages will follow them", strerror(errno));
     return keeper;
@@ -350,7 +352,8 @@ void mh_keeper_follow(struct mh_keeper *keeper, struct mh_model *model, struct m
     pthread_mutex_lock(&keeper->lock);
     mh_roster_follow(&keeper->roster, model, dismiss);
     keeper->most_cpus = model->settings.cpu_budget_pct / 200;
-    keeper->allowed_cpus = MH_MIN(MH_MAX(COST_SHARE * keeper->roster.kept_cpus, LEAST_CPUS), keeper->most_cpus);
+    keeper->allowed_cpus =
+        MH_MIN(MH_MAX(COST_SHARE * keeper->roster.kept_cpus, LEAST_CPUS), keeper->most_cpus);
     bool has_work = false;
     MH_EACH(ward, keeper->roster.wards) {
         if (ward->is_awaited != (ward->post != NULL))

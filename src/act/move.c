@@ -1,5 +1,6 @@
 /* Moving pages. One thread cannot copy as fast as many groups' rates allow, so several work side by side. */
 #include "memherd/act/actor.h"
+#include "memherd/base/clock.h"
 #include "memherd/kernel/pages.h"
 
 #include <errno.h>
@@ -28,6 +29,7 @@ struct mh_shipment {
 static void move_batch(struct mh_shipment *shipment, const struct mh_parcel_item *items, size_t count)
 {
     const struct mh_model *model = shipment->model;
+    struct mh_retreat *retreat = shipment->actor->retreat;
     const struct mh_process *process = items->process;
     if (!mh_actor_may_touch(shipment->actor, model, process))
         return;
@@ -37,7 +39,10 @@ static void move_batch(struct mh_shipment *shipment, const struct mh_parcel_item
         addresses[i] = mh_address(items[i].page * model->page_bytes);
 
     int node_id = model->topology.nodes[items->node].id;
+    mh_retreat_expect(retreat, model, items, count);
+    uint64_t started_usec = mh_now_usec();
     int r = mh_pages_move(process->live_tid, count, addresses, node_id, items->is_shared, statuses);
+    mh_retreat_book(retreat, model, items, statuses, count, mh_now_usec() - started_usec);
     /* The process has gone, has run another program, or has been given a narrower cpuset. */
     if (r < 0 && r != -ESRCH && r != -EINVAL && r != -EACCES && r != -EINTR)
         shipment->error = r;

@@ -1,6 +1,6 @@
 /* The kernel moves a thread for nobody unless its mask demands it, and a thread that runs with a narrow mask
- * can count its CPUs or hand the mask on. So the thread is kept from running meanwhile: the caller occupies the
- * CPU that it goes to, and a helper takes the one that it is on, narrows the mask and puts it back. */
+ * can count its CPUs or hand the mask on. So the thread is kept from running meanwhile: the caller occupies
+ * the CPU that it goes to, and a helper takes the one that it is on, narrows the mask and puts it back. */
 #include "nudge.h"
 #include "heirs.h"
 #include "memherd/base/clock.h"
@@ -100,7 +100,8 @@ static void *help(void *context)
     sem_post(&nudger->answered);
     while (!nudger->must_stop) {
         enum stage asked = STAGE_ASKED;
-        if (sem_wait(&nudger->asked) < 0 || !atomic_compare_exchange_strong(&nudger->stage, &asked, STAGE_TAKEN))
+        if (sem_wait(&nudger->asked) < 0 ||
+            !atomic_compare_exchange_strong(&nudger->stage, &asked, STAGE_TAKEN))
             continue;
         carry_over(nudger->actor->root, nudger->nudge);
         nudger->helper_usec = mh_cpu_usec();

@@ -25,7 +25,8 @@ void mh_budget_charge(struct mh_herd *herd)
     uint64_t cpu_usec = mh_cpu_usec();
     mh_bucket_fill(&budget->allowance, mh_now_usec(), usec_a_second(herd),
                    SAVED_SECONDS * usec_a_second(herd));
-    budget->allowance.level -= (double)(cpu_usec - budget->booked_usec + mh_keeper_take_cost_usec(herd->keeper));
+    budget->allowance.level -=
+        (double)(cpu_usec - budget->booked_usec + mh_keeper_take_cost_usec(herd->keeper));
     budget->booked_usec = cpu_usec;
 }
 

@@ -152,6 +152,8 @@ bool mh_herd_cycle(struct mh_herd *herd)
         mh_policy_review(model, action);
         has_acted |= !action->dry_run;
     }
+    if (is_sampled && herd->actor.retreat)
+        mh_retreat_follow(herd->actor.retreat, model);
     mh_herd_report_lacks(herd);
     bool owes_state = mh_herd_keep_state(herd);
     mh_herd_publish(herd);

@@ -218,6 +218,7 @@ int mh_daemon_run(const char *config_path, bool dry_run)
     mh_log_event(MH_LOG_INFO, "start version=%s config=%s%s", MH_VERSION, path,
                  dry_run ? " dry_run=yes" : "");
     mh_history_withdraw(herd.dir_fd);
+    herd.actor.retreat = dry_run ? NULL : mh_retreat_new(&herd.root, herd.dir_fd, &herd.actor.guard);
     herd.keeper = mh_keeper_new(&herd.actor);
     r = mh_herd_serve(&herd);
     mh_keeper_free(MH_TAKE(herd.keeper));

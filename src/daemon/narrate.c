@@ -78,7 +78,8 @@ static void tell_affinity(const struct sentence *sentence)
         fputs("on ", sentence->out);
         put_nodes(sentence, &nodes);
     } else {
-        fputs(action->set ? "to all nodes" : "to all nodes: memherd no longer chooses where they run", sentence->out);
+        fputs(action->set ? "to all nodes" : "to all nodes: memherd no longer chooses where they run",
+              sentence->out);
     }
     if (action->set)
         put_home_reason(sentence);

@@ -53,7 +53,8 @@ static bool find_room(struct mh_herd *herd, const struct mh_action *action, cons
         /* Two full nodes can only trade pages by dipping into their reserves, a little at a time. */
         struct mh_node_memory memory = model->nodes[node].memory;
         memory.free_bytes += action->is_exchange ? mh_node_reserve(&memory) / 2 : 0;
-        room_bytes[node] = mh_node_room(&memory);
+        bool is_barred = mh_retreat_bars(herd->actor.retreat, model->topology.nodes[node].id);
+        room_bytes[node] = is_barred ? 0 : mh_node_room(&memory);
     }
     for (size_t i = 0; i < convoy->size; i++)
         mh_shipment_reserve(convoy->shipments[i], room_bytes);

@@ -35,6 +35,7 @@ int mh_meminfo_read_node(const struct mh_root *root, int node_id, struct mh_node
     *memory = (struct mh_node_memory){
         .total_bytes = mh_key_or_zero(text, "MemTotal"),
         .free_bytes = mh_key_or_zero(text, "MemFree"),
+        .cache_bytes = mh_key_or_zero(text, "Active(file)") + mh_key_or_zero(text, "Inactive(file)"),
         .spare_cache_bytes =
             mh_excess(mh_key_or_zero(text, "Inactive(file)") + active_bytes / 2, unclean_bytes),
     };

@@ -94,8 +94,9 @@ struct mh_berth mh_roster_find_berth(const struct mh_roster *roster, const struc
             continue;
         bool stays = !mh_ward_is_astray(other);
         post_cpus += stays ? other->demand_cpus : 0;
-        load_cpus[other->cpu] +=
-            other->demand_cpus * (stays ? 1 : mh_idset_has(other->post, ward->cpu) ? 0 : STRAY_WEIGHT);
+        load_cpus[other->cpu] += other->demand_cpus * (stays                                  ? 1
+                                                       : mh_idset_has(other->post, ward->cpu) ? 0
+                                                                                              : STRAY_WEIGHT);
     }
     double even_load = MH_MAX(all_cpus / MH_MAX(mh_idset_count(ward->mask), 1), 1);
     struct mh_berth berth = { .cpu = -1, .crowd = (int)ceil(even_load - EVEN_CPUS) };

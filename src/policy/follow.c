@@ -31,8 +31,7 @@ void mh_follow_threads(struct mh_model *model, struct mh_group *group, struct mh
         if (thread->node < 0 || (has_pinned_vcpu && thread->vcpu < 0))
             continue;
         /* An idle vCPU's node is part of the guest all the same. */
-        double weight =
-            has_pinned_vcpu ? 1 : thread->demand_cpus + (thread->is_pinned ? 1e-3 : 1e-5);
+        double weight = has_pinned_vcpu ? 1 : thread->demand_cpus + (thread->is_pinned ? 1e-3 : 1e-5);
         total_cpus += weight;
         if (mh_thread_steady_node(model, thread) >= 0) {
             cpus[thread->node] += weight;

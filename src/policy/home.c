@@ -61,7 +61,8 @@ void mh_choose_targets(struct mh_model *model, struct mh_set *set)
     placement->target_count = mh_idset_count(&targets);
 }
 
-/* The longer the move would take, and the more often one was in vain, the longer its reason must have lasted. */
+/* The longer the move would take, and the more often one was in vain, the longer its reason must have lasted.
+ */
 static unsigned patience_cycles(const struct mh_model *model, const struct mh_group *group,
                                 const struct mh_set *set, const struct mh_idset *nodes)
 {

@@ -467,9 +467,8 @@ static void reconsider(const struct task *task)
     }
     find_best(task, best);
     bool gains = current->cost - best->cost >= LEAST_GAIN * task->weight_cpus;
-    bool is_better = best->count < current->count
-                         ? gains || beats(best, current, RELIEF_CPUS / 2)
-                         : gains && beats(best, current, RELIEF_CPUS);
+    bool is_better = best->count < current->count ? gains || beats(best, current, RELIEF_CPUS / 2)
+                                                  : gains && beats(best, current, RELIEF_CPUS);
     if (is_better && !task->job->reason)
         task->job->reason = why_better(best, current);
     settle(task, is_better ? best : current);

@@ -104,7 +104,7 @@ static void take_window(const struct mh_sampler *sampler, struct mh_action *acti
         room_bytes[targets[i]] -= bytes;
         expect_move(action->group->tracker, folio, targets[i]);
         mh_parcel_add(parcel, folio, sampler->model.page_bytes,
-                      (struct mh_parcel_item){ .node = targets[i] });
+                      (struct mh_parcel_item){ .node = targets[i], .from_node = folio->node });
     }
 }
 

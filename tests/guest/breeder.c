@@ -1,6 +1,5 @@
-/* A badly placed job that does things with its affinity. It prints just enough of the workload's output for the
- * tests to start and stop it.
- *   SIGUSR1  it runs its arguments as a command, and prints the exit status
+/* A badly placed job that does things with its affinity. It prints just enough of the workload's output for
+ * the tests to start and stop it. SIGUSR1  it runs its arguments as a command, and prints the exit status
  *   SIGUSR2  it starts a thread with a memory policy of its own
  *   SIGHUP   it saves its affinity; the next time it puts that back */
 #include <err.h>
@@ -45,7 +44,8 @@ static void save_or_put_back(void)
 {
     static cpu_set_t saved;
     bool saves = !CPU_COUNT(&saved);
-    if ((saves ? sched_getaffinity(0, sizeof(saved), &saved) : sched_setaffinity(0, sizeof(saved), &saved)) < 0)
+    if ((saves ? sched_getaffinity(0, sizeof(saved), &saved) : sched_setaffinity(0, sizeof(saved), &saved)) <
+        0)
         err(1, "cannot save the affinity, or put it back");
     puts(saves ? "saved=1" : "put_back=1");
 }

@@ -237,8 +237,10 @@ int job_cpu_count(const struct job *job)
     return mh_idset_count(&cpus);
 }
 
-/* A thread stays where it is unless its mask or its post forbids that, or another node is clearly less busy. */
-static void schedule_thread(const struct mh_model *model, const struct job *job, struct mh_thread *thread, double *loads)
+/* A thread stays where it is unless its mask or its post forbids that, or another node is clearly less busy.
+ */
+static void schedule_thread(const struct mh_model *model, const struct job *job, struct mh_thread *thread,
+                            double *loads)
 {
     struct mh_idset reach = reach_of(job, thread);
     int before = thread->node;

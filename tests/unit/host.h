@@ -15,7 +15,7 @@ struct job {
     bool has_slices; /* else every thread writes everywhere */
     int slice_shift; /* thread n has slice n + this */
     bool has_policy;
-    bool is_unruly; /* its threads cannot be kept at their posts */
+    bool is_unruly;                    /* its threads cannot be kept at their posts */
     bool hides_use;                    /* from the page tables, as a KVM guest does */
     uint64_t cache_bytes;              /* unmapped, on node 0 */
     uint64_t hot_cache_bytes;          /* a part of that */

@@ -19,8 +19,8 @@ static int set_up(void **state)
     struct scene *scene = *state = MH_NEW(struct scene, 1);
     scene->host = host_new(2, 2, 8 * MH_GIB);
     for (int i = 0; i < 2; i++)
-        scene->jobs[i] =
-            host_start(scene->host, (struct job){ .threads = 2, .bytes = MH_GIB, .settings.place = MH_PLACE_ON });
+        scene->jobs[i] = host_start(
+            scene->host, (struct job){ .threads = 2, .bytes = MH_GIB, .settings.place = MH_PLACE_ON });
     host_run(scene->host, 40);
     for (int i = 0; i < 2; i++)
         scene->jobs[i]->cgroup->path = "job";

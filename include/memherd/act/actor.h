@@ -3,6 +3,7 @@
 #pragma once
 #include "memherd/act/guard.h"
 #include "memherd/act/journal.h"
+#include "memherd/act/retreat.h"
 #include "memherd/act/shortage.h"
 #include "memherd/kernel/cgroup.h"
 #include "memherd/model/plan.h"
@@ -14,6 +15,7 @@ struct mh_actor {
     char *boot_id;
     struct mh_journal journal;
     struct mh_guard guard;
+    struct mh_retreat *retreat; /* only a daemon that acts has one */
     pthread_mutex_t lock; /* of the journal's protections, which the guard changes too; held only briefly */
     int writes_fd;        /* tells of writes to their files */
     struct mh_shortage shortage;

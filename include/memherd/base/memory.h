@@ -13,6 +13,7 @@ struct mh_host_memory {
 struct mh_node_memory {
     uint64_t total_bytes;
     uint64_t free_bytes;
+    uint64_t cache_bytes;       /* all page cache that can be evicted */
     uint64_t spare_cache_bytes; /* clean page cache that the kernel drops first, at little cost */
 };
 

@@ -97,6 +97,7 @@ struct mh_parcel_item {
     uint64_t page; /* in the process's address space */
     uint32_t pages;
     int node; /* to move it to */
+    int from_node;
     bool is_shared;
     bool is_swap_backed;
 };

@@ -42,8 +42,8 @@ struct mh_roster {
     double kept_cpus; /* the demand of those with a post */
 };
 
-/* Makes a ward of each thread that has a post, or is busy and can change its node. `dismiss` is called on each
- * that is dropped. */
+/* Makes a ward of each thread that has a post, or is busy and can change its node. `dismiss` is called on
+ * each that is dropped. */
 void mh_roster_follow(struct mh_roster *roster, const struct mh_model *model,
                       void (*dismiss)(struct mh_ward *ward));
 void mh_roster_clear(struct mh_roster *roster, void (*dismiss)(struct mh_ward *ward));
@@ -60,8 +60,8 @@ static inline bool mh_ward_is_astray(const struct mh_ward *ward)
 }
 
 struct mh_berth {
-    int cpu;   /* -1 if the post has no room */
-    int crowd; /* with this many running there it would wait longer than where it is */
+    int cpu;                       /* -1 if the post has no room */
+    int crowd;                     /* with this many running there it would wait longer than where it is */
     const struct mh_ward *partner; /* a stray there that can change places with it, or NULL */
 };
 

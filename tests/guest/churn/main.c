@@ -133,9 +133,8 @@ int main(int argc, char **argv)
         disturb(draw(INSIDERS));
         if (now_usec() - started_usec < seconds * USEC_PER_SEC)
             continue;
-        printf("seconds=%u moved=%u left=%u spared=%u reused=%u remade=%u wronged=%u\n",
-               (unsigned)seconds++, totals->moved, totals->left, totals->spared, reused,
-               remade, totals->wronged);
+        printf("seconds=%u moved=%u left=%u spared=%u reused=%u remade=%u wronged=%u\n", (unsigned)seconds++,
+               totals->moved, totals->left, totals->spared, reused, remade, totals->wronged);
     }
     for (unsigned slot = 0; slot < SLOTS; slot++)
         if (pids[slot])

@@ -84,7 +84,8 @@ static void stay_untouched(char *memory, struct totals *totals, uint64_t print, 
 {
     for (uint64_t end_usec = now_usec() + usec; now_usec() < end_usec; step(memory))
         if (is_confined() || fingerprint(memory) != print)
-            complain(totals, is_confined() ? "it was confined" : "its pages were moved or evicted, though it is not managed");
+            complain(totals, is_confined() ? "it was confined"
+                                           : "its pages were moved or evicted, though it is not managed");
 }
 
 void mortal_live(struct life *life, struct totals *totals)

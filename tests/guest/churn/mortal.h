@@ -20,9 +20,9 @@ struct life {
 };
 
 struct totals {
-    atomic_uint moved;    /* processes whose pages were moved or evicted while they were managed */
-    atomic_uint left; /* for an unmanaged cgroup, after that */
-    atomic_uint spared;   /* outsiders that were left alone to their end */
+    atomic_uint moved;  /* processes whose pages were moved or evicted while they were managed */
+    atomic_uint left;   /* for an unmanaged cgroup, after that */
+    atomic_uint spared; /* outsiders that were left alone to their end */
     atomic_uint wronged;
 };
 

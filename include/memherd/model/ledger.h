@@ -1,0 +1,47 @@
+/* What memherd's moves have added to each node, so that it can be taken away again when others need the room.
+ * Nodes are the kernel's ids here, since the ledger outlasts a change of the topology. */
+#pragma once
+#include "memherd/model/model.h"
+
+#define MH_MOST_EXTENTS 256
+
+/* Pages of a process's address space. */
+struct mh_extent {
+    uint64_t first;
+    uint64_t end;
+};
+
+/* One process on one node. */
+struct mh_account {
+    pid_t pid;
+    int node_id;
+    uint64_t start_ticks;
+    pid_t live_tid;
+    int64_t bytes; /* what was moved there, less what was moved away */
+    bool has_shared;
+    MH_ARRAY(struct mh_extent) extents; /* ascending; they cover what was moved there, and some gaps */
+};
+
+struct mh_ledger {
+    MH_ARRAY(struct mh_account) accounts; /* by pid and node */
+    bool is_unsaved;
+};
+
+/* Opens it if need be, which makes pointers to other accounts void. */
+struct mh_account *mh_ledger_account(struct mh_ledger *ledger, pid_t pid, uint64_t start_ticks, int node_id);
+/* NULL if there is none. */
+struct mh_account *mh_ledger_find(const struct mh_ledger *ledger, pid_t pid, int node_id);
+void mh_account_cover(struct mh_account *account, struct mh_extent extent);
+/* Takes at most so many pages off its extents. */
+struct mh_extent mh_account_take(struct mh_account *account, uint64_t most_pages);
+
+/* How much fuller the node is than it would be without memherd. */
+int64_t mh_ledger_added_bytes(const struct mh_ledger *ledger, int node_id);
+/* Closes the accounts of processes that are no longer managed. */
+void mh_ledger_follow(struct mh_ledger *ledger, const struct mh_model *model);
+void mh_ledger_clear(struct mh_ledger *ledger);
+
+/* The caller frees the text. */
+char *mh_ledger_format(const struct mh_ledger *ledger);
+/* Takes each line that is whole, and changes the text. */
+void mh_ledger_parse(char *text, struct mh_ledger *ledger);

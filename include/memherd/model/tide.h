@@ -1,0 +1,25 @@
+/* How fast others are filling a node that memherd has added to, and how much of its additions has to go for
+ * them to have all the room that they would have had. */
+#pragma once
+#include "memherd/base/memory.h"
+
+struct mh_tide_reading {
+    uint64_t at_usec;
+    uint64_t headroom_bytes; /* what can be had without swap or an OOM kill */
+    uint64_t reserve_bytes;
+    int64_t added_bytes;
+    /* Moves that are under way, and so may or may not show in the headroom. */
+    uint64_t arriving_bytes;
+    uint64_t leaving_bytes;
+};
+
+struct mh_tide {
+    struct mh_tide_reading last;
+    uint64_t left_bytes; /* the headroom that memherd's last addition left; UINT64_MAX until that is read */
+    double bytes_a_second;
+};
+
+/* Takes in the reading. Returns how much has to go now, given how fast pages can be moved. */
+uint64_t mh_tide_read(struct mh_tide *tide, struct mh_tide_reading reading, double moved_bytes_a_second);
+/* When it has to be read again, given how fast it could rise. */
+uint64_t mh_tide_due_usec(const struct mh_tide *tide, double fastest_bytes_a_second);

@@ -1,0 +1,404 @@
+#include "memherd/act/retreat.h"
+#include "memherd/base/clock.h"
+#include "memherd/base/log.h"
+#include "memherd/base/replace.h"
+#include "memherd/kernel/meminfo.h"
+#include "memherd/kernel/pages.h"
+#include "memherd/kernel/task.h"
+#include "memherd/model/ledger.h"
+#include "memherd/model/tide.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define MOST_MOVERS 8
+#define STEP_PAGES 2048
+/* Until a move has been timed. */
+#define GUESSED_BYTES_A_SECOND (256.0 * MH_MIB)
+/* Page faults of huge pages fill memory about this many times faster than small pages can be moved. */
+#define FILL_FACTOR 4
+/* A node is barred for the first, twice as long if that happens again within the last. */
+#define LEAST_BAR_USEC (15 * MH_SEC)
+#define MOST_BAR_USEC (960 * MH_SEC)
+
+struct shore {
+    int node_id;
+    struct mh_tide tide;
+    uint64_t arriving_bytes;
+    uint64_t leaving_bytes;
+    uint64_t barred_until_usec;
+    uint64_t bar_usec;
+    uint64_t untold_bytes; /* taken back, and not yet logged */
+};
+
+struct mover {
+    struct mh_retreat *retreat;
+    pthread_t thread;
+    bool is_started;
+    atomic_bool is_busy;
+};
+
+struct mh_retreat {
+    const struct mh_root *root;
+    const struct mh_guard *guard;
+    int dir_fd;
+    uint64_t page_bytes;
+    int cpu_count;
+    struct mover movers[MOST_MOVERS];
+    atomic_bool must_stop;
+
+    pthread_mutex_t lock; /* for the rest */
+    struct mh_ledger ledger;
+    MH_ARRAY(struct shore) shores;
+    double timed_bytes; /* of recent moves */
+    double timed_usec;
+};
+
+/* One step of a mover. */
+struct errand {
+    struct mh_account account; /* without its extents */
+    struct mh_extent extent;
+    int to_node_id;
+    uint64_t bytes; /* the most that it can be */
+};
+
+/* Makes pointers to other shores void. */
+static struct shore *shore_of(struct mh_retreat *retreat, int node_id)
+{
+    MH_EACH(shore, retreat->shores)
+        if (shore->node_id == node_id)
+            return shore;
+    MH_PUSH(retreat->shores, (struct shore){ .node_id = node_id, .tide.left_bytes = UINT64_MAX });
+    return MH_LAST(retreat->shores);
+}
+
+static int mover_count(const struct mh_retreat *retreat)
+{
+    return MH_MIN(MH_MAX(retreat->cpu_count / 2, 1), MOST_MOVERS);
+}
+
+/* Of one thread. */
+static double moved_bytes_a_second(const struct mh_retreat *retreat)
+{
+    return retreat->timed_bytes > (double)MH_MIB ? retreat->timed_bytes / (retreat->timed_usec + 1) * MH_SEC
+                                                 : GUESSED_BYTES_A_SECOND;
+}
+
+static void time_move(struct mh_retreat *retreat, uint64_t bytes, uint64_t took_usec)
+{
+    if (bytes >= MH_MIB) {
+        retreat->timed_bytes = 0.9 * retreat->timed_bytes + (double)bytes;
+        retreat->timed_usec = 0.9 * retreat->timed_usec + (double)took_usec;
+    }
+}
+
+static bool is_watched(const struct mh_retreat *retreat, const struct shore *shore)
+{
+    return mh_ledger_added_bytes(&retreat->ledger, shore->node_id) >= (int64_t)MH_MIB;
+}
+
+static uint64_t read_lack(struct mh_retreat *retreat, struct shore *shore)
+{
+    struct mh_node_memory memory;
+    if (!is_watched(retreat, shore) || mh_meminfo_read_node(retreat->root, shore->node_id, &memory) < 0) {
+        shore->tide = (struct mh_tide){ .left_bytes = UINT64_MAX };
+        return 0;
+    }
+    struct mh_tide_reading reading = {
+        .at_usec = mh_now_usec(),
+        .headroom_bytes = memory.free_bytes + memory.cache_bytes,
+        .reserve_bytes = mh_node_reserve(&memory),
+        .added_bytes = mh_ledger_added_bytes(&retreat->ledger, shore->node_id),
+        .arriving_bytes = shore->arriving_bytes,
+        .leaving_bytes = shore->leaving_bytes,
+    };
+    /* Threads that move pages get in each other's way. */
+    return mh_tide_read(&shore->tide, reading,
+                        moved_bytes_a_second(retreat) * (mover_count(retreat) + 1) / 2);
+}
+
+/* A node that the process's pages came from, or else any, that can take them without running short itself. */
+static int find_refuge(struct mh_retreat *retreat, const struct mh_account *account)
+{
+    int best_id = -1;
+    double best_bytes = 0;
+    MH_EACH(shore, retreat->shores) {
+        struct mh_node_memory memory;
+        if (shore->node_id == account->node_id ||
+            mh_meminfo_read_node(retreat->root, shore->node_id, &memory) < 0)
+            continue;
+        const struct mh_account *there = mh_ledger_find(&retreat->ledger, account->pid, shore->node_id);
+        uint64_t room_bytes = mh_excess(mh_node_room(&memory), shore->arriving_bytes);
+        double bytes = (double)room_bytes * (there && there->bytes < 0 ? 1024 : 1);
+        if (room_bytes >= MH_MIB && bytes > best_bytes) {
+            best_id = shore->node_id;
+            best_bytes = bytes;
+        }
+    }
+    return best_id;
+}
+
+static bool plan_errand(struct mh_retreat *retreat, int node_id, struct errand *errand)
+{
+    struct mh_account *largest = NULL;
+    MH_EACH(account, retreat->ledger.accounts)
+        if (account->node_id == node_id && account->extents.count &&
+            account->bytes > (largest ? largest->bytes : 0))
+            largest = account;
+    errand->to_node_id = largest ? find_refuge(retreat, largest) : -1;
+    if (errand->to_node_id < 0)
+        return false;
+    errand->account = *largest;
+    errand->extent = mh_account_take(largest, STEP_PAGES);
+    errand->bytes = (errand->extent.end - errand->extent.first) * retreat->page_bytes;
+    return true;
+}
+
+static void bar(struct shore *shore)
+{
+    uint64_t now_usec = mh_now_usec();
+    if (now_usec >= shore->barred_until_usec) {
+        bool is_repeated = shore->bar_usec && now_usec < shore->barred_until_usec + MOST_BAR_USEC;
+        shore->bar_usec = is_repeated ? MH_MIN(2 * shore->bar_usec, MOST_BAR_USEC) : LEAST_BAR_USEC;
+    }
+    shore->barred_until_usec = now_usec + shore->bar_usec;
+}
+
+static bool take_errand(struct mh_retreat *retreat, struct errand *errand)
+{
+    MH_EACH(shore, retreat->shores) {
+        if (read_lack(retreat, shore) && plan_errand(retreat, shore->node_id, errand)) {
+            bar(shore);
+            shore->leaving_bytes += errand->bytes;
+            shore_of(retreat, errand->to_node_id)->arriving_bytes += errand->bytes;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Returns the bytes that it has moved. */
+static uint64_t run_errand(const struct mh_retreat *retreat, const struct errand *errand)
+{
+    const struct mh_account *account = &errand->account;
+    void *addresses[STEP_PAGES];
+    int statuses[STEP_PAGES];
+    size_t count = (size_t)(errand->extent.end - errand->extent.first);
+    for (size_t i = 0; i < count; i++)
+        addresses[i] = mh_address((errand->extent.first + i) * retreat->page_bytes);
+    if (!mh_task_is_same(retreat->root, account->pid, account->start_ticks) ||
+        mh_pages_locate(account->live_tid, count, addresses, statuses) < 0)
+        return 0;
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (statuses[i] == account->node_id)
+            addresses[kept++] = addresses[i];
+    if (!kept)
+        return 0;
+    mh_pages_move(account->live_tid, kept, addresses, errand->to_node_id, account->has_shared, statuses);
+    /* A huge page moves with its first page, and the statuses of the others say nothing. */
+    mh_pages_locate(account->live_tid, kept, addresses, statuses);
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < kept; i++)
+        bytes += statuses[i] == errand->to_node_id ? retreat->page_bytes : 0;
+    return bytes;
+}
+
+static void book_errand(struct mh_retreat *retreat, const struct errand *errand, uint64_t bytes)
+{
+    const struct mh_account *account = &errand->account;
+    shore_of(retreat, errand->to_node_id)->arriving_bytes -= errand->bytes;
+    struct shore *shore = shore_of(retreat, account->node_id);
+    shore->leaving_bytes -= errand->bytes;
+    shore->untold_bytes += bytes;
+    mh_ledger_account(&retreat->ledger, account->pid, account->start_ticks, account->node_id)->bytes -=
+        (int64_t)bytes;
+    struct mh_account *there =
+        mh_ledger_account(&retreat->ledger, account->pid, account->start_ticks, errand->to_node_id);
+    there->bytes += (int64_t)bytes;
+    there->has_shared |= account->has_shared;
+    if (bytes && there->bytes > 0)
+        mh_account_cover(there, errand->extent);
+}
+
+static void *move_away(void *context)
+{
+    struct mover *mover = context;
+    struct mh_retreat *retreat = mover->retreat;
+    /* It has the guard's policy, under which it would shut the jobs out. */
+    pthread_setschedparam(pthread_self(), SCHED_OTHER, &(struct sched_param){ 0 });
+    setpriority(PRIO_PROCESS, (id_t)gettid(), PRIO_MIN);
+    pthread_mutex_lock(&retreat->lock);
+    for (struct errand errand; !retreat->must_stop && take_errand(retreat, &errand);) {
+        pthread_mutex_unlock(&retreat->lock);
+        uint64_t bytes = run_errand(retreat, &errand);
+        pthread_mutex_lock(&retreat->lock);
+        book_errand(retreat, &errand, bytes);
+    }
+    pthread_mutex_unlock(&retreat->lock);
+    mover->is_busy = false;
+    return NULL;
+}
+
+static void join(struct mover *mover)
+{
+    if (mover->is_started)
+        pthread_join(mover->thread, NULL);
+    mover->is_started = false;
+}
+
+static void send_movers(struct mh_retreat *retreat, uint64_t lacking_bytes)
+{
+    uint64_t count =
+        MH_MIN(lacking_bytes / (STEP_PAGES * retreat->page_bytes) + 1, (uint64_t)mover_count(retreat));
+    for (struct mover *mover = retreat->movers; mover < retreat->movers + count; mover++) {
+        if (mover->is_busy)
+            continue;
+        join(mover);
+        mover->retreat = retreat;
+        mover->is_busy = true;
+        mover->is_started = pthread_create(&mover->thread, NULL, move_away, mover) == 0;
+        if (!mover->is_started)
+            mover->is_busy = false;
+    }
+}
+
+static uint64_t look(void *context, bool is_readable)
+{
+    (void)is_readable;
+    struct mh_retreat *retreat = context;
+    uint64_t due_usec = UINT64_MAX;
+    uint64_t lacking_bytes = 0;
+    pthread_mutex_lock(&retreat->lock);
+    double fastest = FILL_FACTOR * moved_bytes_a_second(retreat) * retreat->cpu_count /
+                     (double)MH_MAX(retreat->shores.count, 1);
+    MH_EACH(shore, retreat->shores) {
+        lacking_bytes += read_lack(retreat, shore);
+        if (shore->tide.last.at_usec)
+            due_usec = MH_MIN(due_usec, mh_tide_due_usec(&shore->tide, fastest));
+    }
+    pthread_mutex_unlock(&retreat->lock);
+    if (lacking_bytes)
+        send_movers(retreat, lacking_bytes);
+    return due_usec;
+}
+
+struct mh_retreat *mh_retreat_new(const struct mh_root *root, int dir_fd, struct mh_guard *guard)
+{
+    struct mh_retreat *retreat = MH_NEW(struct mh_retreat, 1);
+    *retreat = (struct mh_retreat){
+        .root = root,
+        .guard = guard,
+        .dir_fd = dir_fd,
+        .page_bytes = (uint64_t)sysconf(_SC_PAGESIZE),
+        .cpu_count = (int)sysconf(_SC_NPROCESSORS_ONLN),
+    };
+    mh_guard_init_lock(&retreat->lock);
+    MH_AUTO(mh_freep) char *text = NULL;
+    mh_read_text(dir_fd, MH_LEDGER_FILE, &text);
+    mh_ledger_parse(text, &retreat->ledger);
+    MH_EACH(account, retreat->ledger.accounts)
+        shore_of(retreat, account->node_id);
+    mh_guard_add(guard, (struct mh_watcher){ look, retreat, -1 });
+    return retreat;
+}
+
+void mh_retreat_free(struct mh_retreat *retreat)
+{
+    if (!retreat)
+        return;
+    retreat->must_stop = true;
+    for (size_t i = 0; i < MOST_MOVERS; i++)
+        join(&retreat->movers[i]);
+    mh_ledger_clear(&retreat->ledger);
+    MH_CLEAR(retreat->shores);
+    free(retreat);
+}
+
+void mh_retreat_expect(struct mh_retreat *retreat, const struct mh_model *model,
+                       const struct mh_parcel_item *items, size_t count)
+{
+    const struct mh_node *nodes = model->topology.nodes;
+    pthread_mutex_lock(&retreat->lock);
+    for (const struct mh_parcel_item *item = items; item < items + count; item++) {
+        shore_of(retreat, nodes[item->node].id)->arriving_bytes += item->pages * model->page_bytes;
+        shore_of(retreat, nodes[item->from_node].id)->leaving_bytes += item->pages * model->page_bytes;
+    }
+    pthread_mutex_unlock(&retreat->lock);
+}
+
+void mh_retreat_book(struct mh_retreat *retreat, const struct mh_model *model,
+                     const struct mh_parcel_item *items, const int *statuses, size_t count,
+                     uint64_t took_usec)
+{
+    const struct mh_process *process = items->process;
+    int node_id = model->topology.nodes[items->node].id;
+    uint64_t moved_bytes = 0;
+    pthread_mutex_lock(&retreat->lock);
+    for (size_t i = 0; i < count; i++) {
+        int from_id = model->topology.nodes[items[i].from_node].id;
+        uint64_t bytes = items[i].pages * model->page_bytes;
+        shore_of(retreat, node_id)->arriving_bytes -= bytes;
+        shore_of(retreat, from_id)->leaving_bytes -= bytes;
+        if (statuses[i] != node_id)
+            continue;
+        moved_bytes += bytes;
+        mh_ledger_account(&retreat->ledger, process->pid, process->start_ticks, from_id)->bytes -=
+            (int64_t)bytes;
+        struct mh_account *account =
+            mh_ledger_account(&retreat->ledger, process->pid, process->start_ticks, node_id);
+        account->bytes += (int64_t)bytes;
+        account->has_shared |= items[i].is_shared;
+        mh_account_cover(account, (struct mh_extent){ items[i].page, items[i].page + items[i].pages });
+    }
+    time_move(retreat, moved_bytes, took_usec);
+    if (moved_bytes)
+        shore_of(retreat, node_id)->tide.left_bytes = UINT64_MAX;
+    pthread_mutex_unlock(&retreat->lock);
+    mh_guard_wake(retreat->guard);
+}
+
+bool mh_retreat_bars(struct mh_retreat *retreat, int node_id)
+{
+    pthread_mutex_lock(&retreat->lock);
+    bool bars = mh_now_usec() < shore_of(retreat, node_id)->barred_until_usec;
+    pthread_mutex_unlock(&retreat->lock);
+    return bars;
+}
+
+/* The samples do not know of a retreat. */
+static void tell(struct mh_retreat *retreat, struct mh_model *model, int node_id)
+{
+    pthread_mutex_lock(&retreat->lock);
+    struct shore *shore = shore_of(retreat, node_id);
+    uint64_t bytes = shore->untold_bytes;
+    shore->untold_bytes = 0;
+    pthread_mutex_unlock(&retreat->lock);
+    if (!bytes)
+        return;
+    mh_log_event(MH_LOG_INFO, "retreat node=%d moved_bytes=%" PRIu64 " reason=node_is_running_out", node_id,
+                 bytes);
+    MH_EACH_GROUP(group, model)
+        mh_group_stir(group);
+}
+
+void mh_retreat_follow(struct mh_retreat *retreat, struct mh_model *model)
+{
+    for (int node = 0; node < model->topology.count; node++)
+        tell(retreat, model, model->topology.nodes[node].id);
+    pthread_mutex_lock(&retreat->lock);
+    mh_ledger_follow(&retreat->ledger, model);
+    bool has_changed = retreat->ledger.is_unsaved;
+    MH_AUTO(mh_freep) char *text = has_changed ? mh_ledger_format(&retreat->ledger) : NULL;
+    retreat->ledger.is_unsaved = false;
+    pthread_mutex_unlock(&retreat->lock);
+    if (!has_changed)
+        return;
+    /* Without the file, only a later daemon is the worse off. */
+    if (!*text || mh_replace_file(retreat->dir_fd, MH_LEDGER_FILE, text, false) < 0)
+        unlinkat(retreat->dir_fd, MH_LEDGER_FILE, 0);
+    mh_guard_wake(retreat->guard);
+}

@@ -1,0 +1,65 @@
+#include "memherd/model/tide.h"
+
+#include <math.h>
+
+/* In reserves: the headroom that is kept while memherd has additions, and how far its figure wobbles. */
+#define FLOOR_RESERVES 2
+#define NOISE_RESERVES 0.125
+/* A rise is taken to be this much faster than it was seen to be, and to go on for this long before a move
+ * tells. It is forgotten at this pace. */
+#define HASTE 2
+#define DELAY_SECONDS 0.25
+#define MEMORY_SECONDS 0.25
+/* Shorter times between readings show mostly noise. */
+#define LEAST_GAP_USEC (20 * MH_MSEC)
+#define MOST_GAP_USEC (2 * MH_SEC)
+#define CALM_GAP_USEC (100 * MH_MSEC)
+
+/* The headroom as it would be without memherd. */
+static double level_bytes(const struct mh_tide_reading *reading)
+{
+    return (double)reading->headroom_bytes + (double)reading->added_bytes;
+}
+
+static void measure_rise(struct mh_tide *tide, const struct mh_tide_reading *reading)
+{
+    double seconds = mh_share(reading->at_usec - tide->last.at_usec, MH_SEC);
+    double taken_bytes = (level_bytes(&tide->last) - (double)tide->last.leaving_bytes) -
+                         (level_bytes(reading) + (double)reading->arriving_bytes);
+    double seen = tide->last.at_usec ? taken_bytes / seconds : 0;
+    tide->bytes_a_second = MH_MAX(seen, tide->bytes_a_second * exp(-seconds / MEMORY_SECONDS));
+    tide->last = *reading;
+}
+
+uint64_t mh_tide_read(struct mh_tide *tide, struct mh_tide_reading reading, double moved_bytes_a_second)
+{
+    if (reading.at_usec >= tide->last.at_usec + LEAST_GAP_USEC)
+        measure_rise(tide, &reading);
+    if (tide->left_bytes == UINT64_MAX && !reading.arriving_bytes)
+        tide->left_bytes = reading.headroom_bytes;
+    uint64_t added_bytes = mh_excess((uint64_t)MH_MAX(reading.added_bytes, 0), reading.leaving_bytes);
+
+    /* A rise that outruns the moves needs a head start. */
+    double rise = HASTE * tide->bytes_a_second;
+    double lead_bytes =
+        rise * DELAY_SECONDS + MH_MAX(rise / moved_bytes_a_second - 1, 0) * (double)added_bytes;
+    uint64_t floor_bytes = tide->left_bytes == UINT64_MAX
+                               ? reading.reserve_bytes / 2
+                               : MH_MIN(FLOOR_RESERVES * reading.reserve_bytes, tide->left_bytes);
+    uint64_t lacking_bytes =
+        mh_excess(floor_bytes + mh_scale(1, lead_bytes), reading.headroom_bytes + reading.leaving_bytes +
+                                                             mh_scale(reading.reserve_bytes, NOISE_RESERVES));
+    return MH_MIN(lacking_bytes, added_bytes);
+}
+
+uint64_t mh_tide_due_usec(const struct mh_tide *tide, double fastest_bytes_a_second)
+{
+    const struct mh_tide_reading *last = &tide->last;
+    /* It has to be seen before it has taken a good part of the headroom. */
+    double bytes = (double)last->headroom_bytes / 4;
+    uint64_t gap_usec =
+        MH_MIN(MH_MAX(mh_scale(MH_SEC, bytes / fastest_bytes_a_second), CALM_GAP_USEC), MOST_GAP_USEC);
+    if (tide->bytes_a_second * mh_share(gap_usec, MH_SEC) > bytes / 8)
+        gap_usec = LEAST_GAP_USEC;
+    return last->at_usec + gap_usec;
+}
