@@ -49,9 +49,10 @@ unit. With *--json*, sizes are in bytes, and what was not measured is null.
 	no daemon and changes nothing.
 
 *enable* _CGROUP_ [*--as* _GROUP_] [*--runtime*] [*--config* _FILE_]
-	Manage a cgroup with the settings of a section, or of *[group default]*. The
-	choice wins over globs and outlasts restarts; with *--runtime* it ends with
-	the cgroup.
+	Manage a cgroup with the settings of a section: _GROUP_, or the one that
+	matches it, or *[group default]*. The choice wins over globs and outlasts
+	restarts; with *--runtime* it ends with the cgroup. Returns once *status*
+	shows it.
 
 *disable* _CGROUP_ [*--runtime*] [*--config* _FILE_]
 	Leave a cgroup alone, and undo its settings.

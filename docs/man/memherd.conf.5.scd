@@ -80,7 +80,8 @@ descendants. The first section that matches wins.
 *migrate_rate* = 256M, *reclaim_rate* = 64M
 	The most that is moved or reclaimed in a second, for each managed cgroup.
 
-*[group default]* always exists, and *memherd enable* uses it. It has
+*[group default]* always exists, and *memherd enable* uses it for a cgroup that
+no section matches. It has
 place = on, reclaim = on, reclaim_above = 80% and protect = low.
 
 # EXAMPLE

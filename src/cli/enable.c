@@ -10,7 +10,7 @@ int mh_cli_enable(int argc, char **argv)
         { "runtime", no_argument, NULL, 'r' },
         { 0 },
     };
-    struct mh_opt_request request = { .section = MH_DEFAULT_SECTION };
+    struct mh_opt_request request = { .section = MH_BY_MATCH };
     for (int option; (option = mh_cli_next_option(argc, argv, "", options)) != -1;) {
         if (option == 'a')
             request.section = optarg;

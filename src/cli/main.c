@@ -41,7 +41,8 @@ static const struct command {
       "  --seconds N    watch for this long\n" JSON_HELP },
     { "enable", mh_cli_enable, " CGROUP [--as GROUP] [--runtime] [--config FILE]", "Opt a cgroup in",
       CGROUP_HELP "The choice wins over globs, and outlasts a restart of the unit, VM or host.\n\n"
-                  "  --as GROUP     use the settings of [group GROUP], not [group default]\n"
+                  "  --as GROUP     use the settings of [group GROUP], not of the section that\n"
+                  "                 matches it, or else of [group default]\n"
                   "  --runtime      only for as long as this cgroup exists\n" CONFIG_HELP },
     { "disable", mh_cli_disable, " CGROUP [--runtime] [--config FILE]", "Opt a cgroup out",
       CGROUP_HELP "The choice wins over globs, and outlasts a restart of the unit, VM or host.\n\n"

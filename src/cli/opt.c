@@ -1,4 +1,5 @@
 #include "opt.h"
+#include "memherd/base/clock.h"
 #include "memherd/base/json.h"
 #include "memherd/base/log.h"
 #include "memherd/cli/cli.h"
@@ -11,31 +12,46 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-/* The value to record: the section as the configuration spells it, or MH_OPT_OUT. */
-static int find_section(const char *config_path, const char *wanted, char **section, char **error)
+#define LONGEST_WAIT_USEC (10 * MH_SEC)
+
+/* What has been recorded. */
+struct choice {
+    char *cgroup;
+    uint64_t id;   /* 0 while it does not exist */
+    char *section; /* that it has now; NULL if it has opted out, or that cannot be told */
+};
+
+static void clear_choice(struct choice *choice)
 {
-    if (!wanted) {
-        if (config_path && access(config_path, F_OK) < 0) {
-            int r = -errno;
-            *error = mh_format("%s: %s", config_path, strerror(-r));
-            return r;
-        }
-        *section = mh_strdup(MH_OPT_OUT);
+    mh_freep(&choice->cgroup);
+    mh_freep(&choice->section);
+}
+
+/* Leaves *config NULL where the choice can do without it. */
+static int load(const struct mh_opt_request *request, const char *path, struct mh_config **config,
+                char **error)
+{
+    if (!request->section) {
+        int r = path && access(path, F_OK) < 0 ? -errno : 0;
+        if (r < 0)
+            *error = mh_format("%s: %s", path, strerror(-r));
+        return r;
+    }
+    bool is_by_match = !strcmp(request->section, MH_BY_MATCH);
+    int r = mh_config_load(path, config, error);
+    /* A unit that opts itself in must start even while the configuration is broken. */
+    if (r < 0 && request->runtime && (is_by_match || !strcmp(request->section, MH_DEFAULT_SECTION))) {
+        mh_freep(error);
         return 0;
     }
-    struct mh_config *config = NULL;
-    int r = mh_config_load(config_path, &config, error);
-    if (r < 0)
+    if (r < 0 || is_by_match || mh_config_section(*config, request->section))
         return r;
-    const char *name = mh_config_section(config, wanted);
-    if (name)
-        *section = mh_strdup(name);
-    else
-        *error = mh_format("there is no [group %s] in %s or its conf.d", wanted, mh_config_path(config));
-    mh_config_free(config);
-    return *section ? 0 : -ENOENT;
+    *error =
+        mh_format("there is no [group %s] in %s or its conf.d", request->section, mh_config_path(*config));
+    return -ENOENT;
 }
 
 static int write_attribute(const struct mh_cgroupfs *fs, const char *cgroup, const char *value, char **error)
@@ -62,37 +78,78 @@ static int store(const struct mh_cgroupfs *fs, const char *config_path, const ch
     return r;
 }
 
-static int record(const struct mh_opt_request *request, const char *config_path, char **error)
+static uint64_t find_id(const struct mh_cgroupfs *fs, const char *cgroup)
 {
-    MH_AUTO(mh_freep) char *section = NULL;
+    MH_AUTO(mh_close_fd) int fd = mh_cgroup_open(fs, cgroup, 0);
+    struct stat status;
+    return fd >= 0 && fstat(fd, &status) == 0 ? status.st_ino : 0;
+}
+
+static int record(const struct mh_opt_request *request, const char *config_path, struct choice *choice,
+                  char **error)
+{
+    MH_AUTO(mh_config_cleanup) struct mh_config *config = NULL;
     MH_AUTO(mh_cgroupfs_close) struct mh_cgroupfs fs = { 0 };
-    /* A unit that opts itself in must start even while the configuration is broken. */
-    if (request->runtime && request->section && !strcmp(request->section, MH_DEFAULT_SECTION))
-        section = mh_strdup(MH_DEFAULT_SECTION);
-    int r = section ? 0 : find_section(config_path, request->section, &section, error);
+    int r = load(request, config_path, &config, error);
     if (r == 0)
         r = mh_cli_open_cgroups(&fs, error);
     if (r < 0)
         return r;
 
     /* A stored choice can be changed while its unit or VM is stopped. */
-    MH_AUTO(mh_freep) char *cgroup = NULL;
-    r = mh_cli_resolve_cgroup(&fs, request->name, &cgroup, error);
+    r = mh_cli_resolve_cgroup(&fs, request->name, &choice->cgroup, error);
     if (r == -ESRCH && !request->runtime)
-        cgroup = mh_choices_find(config_path, request->name);
-    if (!cgroup)
+        choice->cgroup = mh_choices_find(config_path, request->name);
+    if (!choice->cgroup)
         return r;
     mh_freep(error);
+    choice->id = find_id(&fs, choice->cgroup);
 
-    r = request->runtime ? write_attribute(&fs, cgroup, section, error)
-                         : store(&fs, config_path, cgroup, section, error);
+    const char *value = request->section ? request->section : MH_OPT_OUT;
+    if (config) {
+        choice->section = mh_strdup(mh_config_match(config, choice->cgroup, value).section);
+        /* A stored choice outlives this configuration, so it goes on following the globs. */
+        value = request->runtime || strcmp(value, MH_BY_MATCH) != 0 ? choice->section : value;
+    }
+    r = request->runtime ? write_attribute(&fs, choice->cgroup, value, error)
+                         : store(&fs, config_path, choice->cgroup, value, error);
     if (r < 0)
         return r;
     MH_AUTO(mh_freep) char *file = mh_choices_path(config_path);
-    mh_log_info("%s %s%s%s, %s%s.", request->section ? "Enabled" : "Disabled", cgroup,
-                request->section ? " as " : "", request->section ? section : "",
+    mh_log_info("%s %s%s%s, %s%s.", request->section ? "Enabled" : "Disabled", choice->cgroup,
+                choice->section ? " as " : "", choice->section ? choice->section : "",
                 request->runtime ? "for as long as the cgroup exists" : "in ", request->runtime ? "" : file);
     return 0;
+}
+
+static bool shows(struct json_object *status, const struct mh_opt_request *request,
+                  const struct choice *choice)
+{
+    MH_EACH_JSON(group, mh_json_get(status, "groups"))
+        if (mh_json_number_of(group, "id") == choice->id)
+            return request->section &&
+                   (!choice->section || !strcmp(mh_json_text_of(group, "section"), choice->section));
+    return !request->section;
+}
+
+/* So that the next command finds the status up to date. */
+static void await_daemon(const struct mh_opt_request *request, const struct choice *choice)
+{
+    uint64_t asked_usec = mh_now_usec();
+    mh_rundir_nudge();
+    for (uint64_t pause_usec = 5 * MH_MSEC; choice->id; pause_usec += pause_usec / 2) {
+        usleep((useconds_t)MH_MIN(pause_usec, 250 * MH_MSEC));
+        MH_AUTO(mh_published_clear) struct mh_published published;
+        if (mh_published_read(&published) < 0 || !published.is_alive ||
+            shows(published.status, request, choice))
+            return;
+        if ((!request->runtime && mh_json_get_bool(published.status, "reload_failed") &&
+             mh_json_number_of(published.status, "updated_usec") > asked_usec) ||
+            mh_now_usec() - asked_usec > LONGEST_WAIT_USEC) {
+            mh_log_warn("the daemon has not taken this up yet; see 'memherd status' and its log");
+            return;
+        }
+    }
 }
 
 static bool is_same_path(const char *a, const char *b)
@@ -120,11 +177,12 @@ int mh_cli_opt(int argc, char **argv, struct mh_opt_request *request)
         config_path = NULL;
 
     MH_AUTO(mh_freep) char *error = NULL;
-    if (record(request, config_path, &error) < 0) {
+    MH_AUTO(clear_choice) struct choice choice = { 0 };
+    if (record(request, config_path, &choice, &error) < 0) {
         mh_log_error("%s", error);
         return MH_EXIT_FAILURE;
     }
-    mh_rundir_nudge();
+    await_daemon(request, &choice);
     if (!running)
         mh_log_info("No daemon is running; this takes effect when one starts.");
     return MH_EXIT_OK;

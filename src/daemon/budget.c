@@ -7,6 +7,7 @@
 #define OVERDRAFT_SECONDS 0.5
 /* The sample's share, when the closer look wants the rest. */
 #define SAMPLE_SHARE 0.6
+#define COMMAND_SHARE 0.4
 #define LIMITED_INTERVALS 4
 
 static double usec_a_second(const struct mh_herd *herd)
@@ -53,6 +54,15 @@ void mh_budget_note_limit(struct mh_herd *herd)
 {
     herd->budget.limited_until_usec =
         mh_budget_ready_usec(herd, 0) + LIMITED_INTERVALS * mh_config_daemon(herd->config)->interval_usec;
+}
+
+uint64_t mh_budget_book_command(struct mh_herd *herd, uint64_t cpu_usec)
+{
+    struct mh_bucket *allowance = &herd->budget.for_commands;
+    double rate = COMMAND_SHARE * usec_a_second(herd);
+    mh_bucket_fill(allowance, mh_now_usec(), rate, SAVED_SECONDS * rate);
+    allowance->level -= (double)cpu_usec;
+    return allowance->filled_at_usec + mh_scale(MH_SEC, -allowance->level / rate);
 }
 
 uint64_t mh_budget_pace(void *context)

@@ -89,7 +89,8 @@ static int check_choices(const struct mh_config *config, char **error)
     for (size_t i = 0; i < config->choices.count; i++) {
         const struct mh_choice *choice = &config->choices.items[i];
         const char *file = choice->origin.file;
-        if (choice->section && !mh_config_find_section(config, choice->section)) {
+        if (choice->section && strcmp(choice->section, MH_BY_MATCH) != 0 &&
+            !mh_config_find_section(config, choice->section)) {
             *error = mh_format("%s:%d: there is no [group %s]; add that section, or remove this line", file,
                                choice->origin.line, choice->section);
             return -EINVAL;

@@ -70,7 +70,7 @@ int mh_choices_parse(struct mh_config *config, const char *key, const char *valu
         *cause = mh_strdup("expected enable = CGROUP [GROUP] or disable = CGROUP");
         return -EINVAL;
     }
-    mh_choices_add(config, cgroup, enable && !section ? MH_DEFAULT_SECTION : section, origin);
+    mh_choices_add(config, cgroup, enable && !section ? MH_BY_MATCH : section, origin);
     return 0;
 }
 
@@ -104,7 +104,7 @@ void mh_choices_print(const struct mh_config *config, FILE *out)
     MH_EACH(choice, config->choices) {
         fputs(choice->section ? "enable = " : "disable = ", out);
         print_encoded(choice->cgroup, out);
-        if (choice->section) {
+        if (choice->section && strcmp(choice->section, MH_BY_MATCH) != 0) {
             fputc(' ', out);
             print_encoded(choice->section, out);
         }

@@ -64,9 +64,8 @@ static struct mh_match managed(const struct mh_section *section, bool chosen)
     return (struct mh_match){ MH_MATCH_MANAGED, section->name, &section->settings, chosen };
 }
 
-static struct mh_match match_globs(const struct mh_config *config, const char *cgroup)
+static struct mh_match match_globs(const struct mh_config *config, const char *cgroup, size_t length)
 {
-    size_t length = strlen(cgroup);
     struct mh_match otherwise = { .kind = MH_MATCH_NONE };
     MH_EACH(section, config->sections) {
         if (any_matches(&section->exclude, cgroup, length))
@@ -77,8 +76,15 @@ static struct mh_match match_globs(const struct mh_config *config, const char *c
     return otherwise;
 }
 
-static struct mh_match match_chosen(const struct mh_config *config, const char *name)
+static struct mh_match match_chosen(const struct mh_config *config, const char *cgroup, const char *name)
 {
+    if (name && !strcmp(name, MH_BY_MATCH)) {
+        struct mh_match match = { .kind = MH_MATCH_NONE };
+        for (size_t length = strlen(cgroup); length && match.kind == MH_MATCH_NONE;
+             length = parent_length(cgroup, length))
+            match = match_globs(config, cgroup, length);
+        name = match.kind == MH_MATCH_MANAGED ? match.section : MH_DEFAULT_SECTION;
+    }
     const struct mh_section *section = name ? mh_config_find_section(config, name) : NULL;
     return section ? managed(section, true) : (struct mh_match){ .kind = MH_MATCH_OPTED_OUT, .chosen = true };
 }
@@ -88,14 +94,14 @@ struct mh_match mh_config_match(const struct mh_config *config, const char *cgro
     if (!*cgroup)
         return (struct mh_match){ .kind = MH_MATCH_NONE };
     if (attribute)
-        return match_chosen(config, attribute);
+        return match_chosen(config, cgroup, attribute);
     bool is_own = false;
     const struct mh_choice *choice = find_choice(config, cgroup, &is_own);
     if (choice && is_own)
-        return match_chosen(config, choice->section);
+        return match_chosen(config, cgroup, choice->section);
     if (choice && !choice->section)
         return (struct mh_match){ .kind = MH_MATCH_NONE };
-    return match_globs(config, cgroup);
+    return match_globs(config, cgroup, strlen(cgroup));
 }
 
 void mh_config_each_glob(const struct mh_config *config, mh_glob_visitor visit, void *context)

@@ -57,7 +57,6 @@ struct mh_config {
 };
 
 /* config.c */
-void mh_config_cleanup(struct mh_config **config);
 struct mh_section *mh_config_find_section(const struct mh_config *config, const char *name);
 
 /* config_file.c: a file's text, checked, with \n for every line ending and no byte order mark. */

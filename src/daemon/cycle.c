@@ -30,6 +30,13 @@ static struct mh_choice choose(const char *path, bool below_opt_out, void *conte
     return (struct mh_choice){ .section = match.section, .settings = &chooser->settings };
 }
 
+void mh_herd_find_groups(struct mh_herd *herd)
+{
+    /* Without a cycle behind it the model has no nodes. A failure is the next cycle's to report. */
+    if (herd->sampler.model.nodes && !herd->last_error)
+        mh_sample_find_groups(&herd->sampler, choose, &(struct chooser){ .herd = herd });
+}
+
 /* Takes the text. Logs it once for as long as it lasts. */
 static void note_error(struct mh_herd *herd, char *error)
 {

@@ -11,10 +11,11 @@
 /* In microseconds of the worker's CPU time. */
 struct mh_budget {
     struct mh_bucket allowance;
-    uint64_t booked_usec;        /* the thread's clock when its time was last charged or forgiven */
-    uint64_t closing_usec;       /* what planning and publishing last took */
-    bool look_went_short;        /* in the last cycle */
-    uint64_t limited_until_usec; /* until then the status says that the budget is the limit */
+    struct mh_bucket for_commands; /* the part of it that answers to commands may take */
+    uint64_t booked_usec;          /* the thread's clock when its time was last charged or forgiven */
+    uint64_t closing_usec;         /* what planning and publishing last took */
+    bool look_went_short;          /* in the last cycle */
+    uint64_t limited_until_usec;   /* until then the status says that the budget is the limit */
 };
 
 /* A group's part of the status, which is kept for as long as the group rests. */
@@ -62,17 +63,16 @@ struct mh_herd {
     char *metrics_path; /* where they were last written */
     bool cannot_write_metrics;
 
+    /* Before these times a flag waits for its turn, so that a storm of them leaves time to work. */
+    uint64_t heeds_reload_at_usec;
+    uint64_t heeds_look_at_usec;
+
     bool hands_over; /* it is to stop without undoing anything; the main thread's */
     atomic_bool must_stop;
     atomic_bool must_reload;
     atomic_bool must_look; /* a command has changed the pauses or the stored choices */
     int wake_fd;           /* an eventfd, signalled when one of those is set */
 };
-
-static inline bool mh_herd_is_wanted(const struct mh_herd *herd)
-{
-    return herd->must_stop || herd->must_reload || herd->must_look;
-}
 
 /* daemon.c: undoes the settings or hands them over, and ends the program, without the worker. */
 _Noreturn void mh_herd_abandon(struct mh_herd *herd);
@@ -83,11 +83,15 @@ int mh_herd_serve(struct mh_herd *herd);
 
 /* loop.c: runs cycles, whenever one is called for, until must_stop is set. */
 void mh_herd_work(struct mh_herd *herd);
-/* Sleeps until then, or until a flag is set. */
+/* Whether a flag is set that the worker should break off for. */
+bool mh_herd_is_wanted(const struct mh_herd *herd);
+/* Sleeps until then, or until that is so. */
 void mh_herd_sleep(const struct mh_herd *herd, uint64_t until_usec);
 
 /* cycle.c: returns whether another must follow, to see what this one has done or could not do. */
 bool mh_herd_cycle(struct mh_herd *herd);
+/* Between cycles: brings only the list of groups up to date. */
+void mh_herd_find_groups(struct mh_herd *herd);
 
 /* budget.c: the worker's time since either of the first two was last called was looking, or was acting. */
 void mh_budget_charge(struct mh_herd *herd);
@@ -99,6 +103,8 @@ uint64_t mh_budget_for_sampling(const struct mh_herd *herd);
 /* What the closer look is owed, after a sample that took this long. */
 double mh_budget_for_looking(uint64_t sampling_usec);
 void mh_budget_note_limit(struct mh_herd *herd);
+/* Books what the answer to a command has taken, and returns when the next can be afforded. */
+uint64_t mh_budget_book_command(struct mh_herd *herd, uint64_t cpu_usec);
 /* The sampler's pacer, with the herd as its context: charges, and sleeps off an overdraft. */
 uint64_t mh_budget_pace(void *context);
 

@@ -12,16 +12,28 @@
 #define RETRY_CHOICES_USEC (60 * MH_SEC)
 /* The status is never older than this, or than an interval, so that a stuck daemon shows. */
 #define HEARTBEAT_USEC (60 * MH_SEC)
+/* A reload that follows another within this time waits for the next cycle. */
+#define RELOAD_PAUSE_USEC (10 * MH_SEC)
 #define TRIM_USEC (10 * MH_SEC)
 
-static void reload_if_asked(struct mh_herd *herd)
+/* When the worker should break off for the flags that are set. */
+static uint64_t wanted_at_usec(const struct mh_herd *herd)
 {
-    bool may_retry =
-        !herd->reload_failed_at_usec || mh_now_usec() - herd->reload_failed_at_usec >= RETRY_CHOICES_USEC;
-    if (!atomic_exchange(&herd->must_reload, false) &&
-        !(may_retry && mh_config_choices_changed(herd->config)))
-        return;
+    if (herd->must_stop)
+        return 0;
+    return MH_MIN(herd->must_reload ? herd->heeds_reload_at_usec : UINT64_MAX,
+                  herd->must_look ? herd->heeds_look_at_usec : UINT64_MAX);
+}
 
+bool mh_herd_is_wanted(const struct mh_herd *herd)
+{
+    return mh_now_usec() >= wanted_at_usec(herd);
+}
+
+static void reload(struct mh_herd *herd)
+{
+    if (atomic_exchange(&herd->must_reload, false))
+        herd->heeds_reload_at_usec = mh_now_usec() + RELOAD_PAUSE_USEC;
     struct mh_config *fresh = NULL;
     MH_AUTO(mh_freep) char *error = NULL;
     mh_freep(&herd->reload_error);
@@ -39,18 +51,32 @@ static void reload_if_asked(struct mh_herd *herd)
     mh_sample_stir_all(&herd->sampler);
 }
 
-/* Returns whether `fd`, which may be negative, has become readable. */
+static void reload_if_asked(struct mh_herd *herd)
+{
+    bool may_retry =
+        !herd->reload_failed_at_usec || mh_now_usec() - herd->reload_failed_at_usec >= RETRY_CHOICES_USEC;
+    if (herd->must_reload || (may_retry && mh_config_choices_changed(herd->config)))
+        reload(herd);
+}
+
+/* Waits until then, or until the worker is wanted. Returns whether `fd`, which may be negative, has become
+ * readable first. */
 static bool await(const struct mh_herd *herd, uint64_t until_usec, int fd)
 {
-    uint64_t usec = mh_excess(until_usec, mh_now_usec());
-    if (!usec || mh_herd_is_wanted(herd))
-        return false;
-    struct pollfd fds[] = { { .fd = herd->wake_fd, .events = POLLIN }, { .fd = fd, .events = POLLIN } };
-    struct timespec timeout = { .tv_sec = (time_t)(usec / MH_SEC), .tv_nsec = (long)(usec % MH_SEC * 1000) };
-    eventfd_t count;
-    if (ppoll(fds, MH_COUNT(fds), &timeout, NULL) > 0 && fds[0].revents)
-        eventfd_read(herd->wake_fd, &count);
-    return fds[1].revents;
+    for (uint64_t usec; (usec = mh_excess(MH_MIN(until_usec, wanted_at_usec(herd)), mh_now_usec()));) {
+        struct pollfd fds[] = { { .fd = herd->wake_fd, .events = POLLIN }, { .fd = fd, .events = POLLIN } };
+        struct timespec timeout = { .tv_sec = (time_t)(usec / MH_SEC),
+                                    .tv_nsec = (long)(usec % MH_SEC * 1000) };
+        if (ppoll(fds, MH_COUNT(fds), &timeout, NULL) < 0)
+            return false;
+        eventfd_t count;
+        if (fds[0].revents)
+            eventfd_read(herd->wake_fd, &count);
+        /* Between cycles, a reload that waits for one is news. */
+        if (fds[1].revents || (fd >= 0 && herd->must_reload))
+            return true;
+    }
+    return false;
 }
 
 void mh_herd_sleep(const struct mh_herd *herd, uint64_t until_usec)
@@ -70,9 +96,10 @@ static bool await_glance(struct mh_herd *herd, const struct clock *clock)
 {
     uint64_t soonest_usec =
         clock->glanced_at_usec ? clock->glanced_at_usec + mh_config_daemon(herd->config)->interval_usec : 0;
-    uint64_t due_usec = clock->owes_cycle ? 0
-                                          : MH_MIN(mh_sample_glance_due_usec(&herd->sampler),
-                                                   clock->cycled_at_usec + HEARTBEAT_USEC);
+    uint64_t due_usec =
+        clock->owes_cycle || herd->must_reload
+            ? 0
+            : MH_MIN(mh_sample_glance_due_usec(&herd->sampler), clock->cycled_at_usec + HEARTBEAT_USEC);
     mh_budget_charge(herd);
     soonest_usec = MH_MAX(soonest_usec, mh_budget_ready_usec(herd, 0));
     if (due_usec > soonest_usec && !await(herd, due_usec, herd->sampler.watch.fd) && mh_now_usec() < due_usec)
@@ -85,7 +112,7 @@ static void take_glance(struct mh_herd *herd, struct clock *clock)
 {
     clock->glanced_at_usec = mh_now_usec();
     bool is_called_for = mh_sample_glance(&herd->sampler);
-    if (!is_called_for && !clock->owes_cycle &&
+    if (!is_called_for && !clock->owes_cycle && !herd->must_reload &&
         clock->glanced_at_usec < clock->cycled_at_usec + HEARTBEAT_USEC)
         return;
     reload_if_asked(herd);
@@ -97,19 +124,32 @@ static void take_glance(struct mh_herd *herd, struct clock *clock)
     }
 }
 
+/* The command waits for the status to show what it has changed. */
+static void answer_command(struct mh_herd *herd, const struct clock *clock)
+{
+    uint64_t started_usec = mh_cpu_usec();
+    herd->must_look = false;
+    if (herd->must_reload || mh_config_choices_changed(herd->config))
+        reload(herd);
+    if (clock->glanced_at_usec) {
+        mh_herd_find_groups(herd);
+        mh_herd_read_pauses(herd);
+        mh_keeper_follow(herd->keeper, &herd->sampler.model, NULL);
+        mh_herd_publish(herd);
+    }
+    herd->heeds_look_at_usec = mh_budget_book_command(herd, mh_cpu_usec() - started_usec);
+}
+
 void mh_herd_work(struct mh_herd *herd)
 {
     struct clock clock = { .owes_cycle = true };
     while (!herd->must_stop) {
-        bool must_look = atomic_exchange(&herd->must_look, false);
-        if (must_look || herd->must_reload) {
-            reload_if_asked(herd);
+        if (mh_herd_is_wanted(herd)) {
+            if (herd->must_look)
+                answer_command(herd, &clock);
+            else
+                reload_if_asked(herd);
             clock.owes_cycle = true;
-        }
-        if (must_look && clock.glanced_at_usec) {
-            mh_herd_read_pauses(herd);
-            mh_keeper_follow(herd->keeper, &herd->sampler.model, NULL);
-            mh_herd_publish(herd);
         }
         if (await_glance(herd, &clock))
             take_glance(herd, &clock);

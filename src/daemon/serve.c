@@ -18,6 +18,7 @@
 #define HAND_OVER_SIGNAL SIGUSR2
 /* A worker that takes longer than this to stop is stuck in the kernel, behind a disk or a job's lock. */
 #define STOP_USEC (5 * MH_SEC)
+#define RELOADS_A_SECOND 4
 
 struct loop {
     struct mh_herd *herd;
@@ -122,8 +123,13 @@ int mh_herd_serve(struct mh_herd *herd)
     MH_AUTO(sd_event_source_unrefp) sd_event_source *on_pauses = NULL;
     MH_AUTO(sd_event_source_unrefp) sd_event_source *on_nudge = NULL;
     int r = done_fd < 0 || herd->wake_fd < 0 ? -errno : sd_event_default(&event);
+    MH_AUTO(sd_event_source_unrefp) sd_event_source *on_reload = NULL;
     for (size_t i = 0; r >= 0 && i < MH_COUNT(answered_signals); i++)
-        r = sd_event_add_signal(event, NULL, answered_signals[i], on_signal, &loop);
+        r = sd_event_add_signal(event, answered_signals[i] == SIGHUP ? &on_reload : NULL, answered_signals[i],
+                                on_signal, &loop);
+    /* Meanwhile the kernel merges further ones into one, at no cost to memherd. */
+    if (r >= 0)
+        r = sd_event_source_set_ratelimit(on_reload, MH_SEC, RELOADS_A_SECOND);
     if (r >= 0)
         r = sd_event_add_io(event, NULL, done_fd, EPOLLIN, on_done, NULL);
     if (r >= 0)

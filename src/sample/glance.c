@@ -62,6 +62,15 @@ static bool take_news(struct mh_sampler *sampler)
     return has_news;
 }
 
+void mh_sample_find_groups(struct mh_sampler *sampler, mh_chooser choose, void *context)
+{
+    mh_trouble_take();
+    take_news(sampler);
+    sampler->model.now_usec = mh_now_usec();
+    if (!sampler->discovered_at_usec)
+        mh_sample_cgroups(sampler, choose, context);
+}
+
 static bool memory_has_changed(const struct mh_sampler *sampler)
 {
     const struct mh_host_memory *before = &sampler->model.memory;

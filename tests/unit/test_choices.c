@@ -38,6 +38,25 @@ static void test_last_choice_counts_and_is_noticed(void **state)
     assert_verdict(tree, "globbed/a", "out");
 }
 
+static void test_choice_without_a_section_takes_the_matching_one(void **state)
+{
+    struct tree *tree = *state;
+    static const char *const verdicts[][2] = {
+        { "globbed/a", "my vms" },
+        { "globbed/b/inner", "my vms" },
+        { "elsewhere/a", "default" },
+    };
+    store(tree, "globbed/a", MH_OPT_OUT);
+    for (size_t i = 0; i < MH_COUNT(verdicts); i++) {
+        store(tree, verdicts[i][0], MH_BY_MATCH);
+        assert_verdict(tree, verdicts[i][0], verdicts[i][1]);
+    }
+    MH_AUTO(config_freep) struct mh_config *later = config_load(tree, "[group later]\nmatch = elsewhere/*\n");
+    assert_string_equal(config_verdict(later, "elsewhere/a", NULL), "later");
+    assert_string_equal(config_verdict(later, "elsewhere/b", MH_BY_MATCH), "later");
+    assert_string_equal(config_verdict(later, "globbed/a", NULL), "default");
+}
+
 static void test_choice_outlasts_a_restart_of_the_vm(void **state)
 {
     struct tree *tree = *state;
@@ -198,6 +217,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TREE_TEST(test_last_choice_counts_and_is_noticed),
+        TREE_TEST(test_choice_without_a_section_takes_the_matching_one),
         TREE_TEST(test_choice_outlasts_a_restart_of_the_vm),
         TREE_TEST(test_any_name_is_stored_exactly),
         TREE_TEST(test_stopped_unit_is_found_among_the_choices),

@@ -5,7 +5,8 @@
 /* The path of that file. The caller frees it. */
 char *mh_choices_path(const char *config_path);
 
-/* Records a section's name, or MH_OPT_OUT, for a cgroup, in one step. Calls at the same time take turns. */
+/* Records a section's name, MH_BY_MATCH or MH_OPT_OUT for a cgroup, in one step. Calls at the same time take
+ * turns. */
 int mh_choices_store(const char *config_path, const char *cgroup, const char *section, char **error);
 
 /* The cgroup of the stored choice that `name`, a path or a unit, refers to. This finds what is not

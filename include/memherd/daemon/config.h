@@ -8,6 +8,9 @@
  * the trusted.memherd attribute. */
 #define MH_DEFAULT_SECTION "default"
 #define MH_OPT_OUT "off"
+/* Stands there for the section whose globs take the cgroup or its nearest ancestor, and else for the default
+ * one. No section can have this name. */
+#define MH_BY_MATCH "#match"
 
 struct mh_config;
 
@@ -15,6 +18,7 @@ struct mh_config;
  * in *error "FILE:LINE: cause", which the caller frees. */
 int mh_config_load(const char *path, struct mh_config **config, char **error);
 void mh_config_free(struct mh_config *config);
+void mh_config_cleanup(struct mh_config **config);
 
 /* Absolute. */
 const char *mh_config_path(const struct mh_config *config);

@@ -81,6 +81,9 @@ typedef struct mh_choice (*mh_chooser)(const char *path, bool below_opt_out, voi
  * which nothing must be done in this cycle. */
 int mh_sample_cgroups(struct mh_sampler *sampler, mh_chooser choose, void *context);
 
+/* Does that between cycles, after taking the kernel's news. A cycle must follow. */
+void mh_sample_find_groups(struct mh_sampler *sampler, mh_chooser choose, void *context);
+
 /* Reads the counters, threads and memory of the groups that are due, and marks the rest as stale. They share
  * the time until the thread's CPU clock passes `cpu_deadline_usec`. Returns whether that was enough. */
 bool mh_sample_groups(struct mh_sampler *sampler, uint64_t cpu_deadline_usec);
