@@ -66,12 +66,13 @@ static bool take_character(struct states *states, const char *glob, const char *
     return low <= high;
 }
 
-bool mh_glob_match(const char *glob, const char *path, size_t length)
+/* With `as_start` it is enough that a longer path could match. */
+static bool match(const char *glob, const char *path, size_t length, bool as_start)
 {
     /* Most paths differ from a glob before its first wildcard. */
     for (; *glob != '*' && *glob != '?'; glob++, path++, length--) {
         if (!*glob || !length)
-            return !*glob && !length;
+            return !length && (as_start || !*glob);
         if (*glob != *path)
             return false;
     }
@@ -90,5 +91,15 @@ bool mh_glob_match(const char *glob, const char *path, size_t length)
             return false;
         pass_stars(&states, glob);
     }
-    return states.reached[glob_length];
+    return as_start || states.reached[glob_length];
+}
+
+bool mh_glob_match(const char *glob, const char *path, size_t length)
+{
+    return match(glob, path, length, false);
+}
+
+bool mh_glob_may_start_with(const char *glob, const char *start)
+{
+    return match(glob, start, strlen(start), true);
 }

@@ -95,9 +95,9 @@ static struct json_object *find_managed(const struct inspection *inspection, str
     return nearest;
 }
 
-static struct mh_choice choose(const char *path, bool below_opt_out, void *context)
+static struct mh_choice choose(const char *path, const char *attribute, bool below_opt_out, void *context)
 {
-    (void)below_opt_out;
+    (void)attribute, (void)below_opt_out;
     const struct inspection *inspection = context;
     return (struct mh_choice){ .section = "",
                                .settings = strcmp(path, inspection->path) ? NULL : &inspection->settings };

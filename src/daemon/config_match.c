@@ -104,6 +104,25 @@ struct mh_match mh_config_match(const struct mh_config *config, const char *cgro
     return match_globs(config, cgroup, strlen(cgroup));
 }
 
+static int compare_start(const void *key, const void *item)
+{
+    return strncmp(key, ((const struct mh_choice *)item)->cgroup, strlen(key));
+}
+
+bool mh_config_reaches_below(const struct mh_config *config, const char *cgroup)
+{
+    MH_AUTO(mh_freep) char *folder = mh_alloc(strlen(cgroup) + sizeof("/"), 1);
+    *stpcpy(folder, cgroup) = '/';
+    MH_EACH(section, config->sections)
+        MH_EACH(glob, section->match.list)
+            if (mh_glob_may_start_with(glob->text, folder))
+                return true;
+    if (!config->choices.count)
+        return false;
+    MH_AUTO(mh_freep) char *lasting = mh_cgroup_name_lasting(folder);
+    return MH_FIND(config->choices, lasting ? lasting : folder, compare_start);
+}
+
 void mh_config_each_glob(const struct mh_config *config, mh_glob_visitor visit, void *context)
 {
     MH_EACH(section, config->sections) {

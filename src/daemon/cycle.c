@@ -16,15 +16,14 @@ struct chooser {
     struct mh_group_settings settings;
 };
 
-static struct mh_choice choose(const char *path, bool below_opt_out, void *context)
+static struct mh_choice choose(const char *path, const char *attribute, bool below_opt_out, void *context)
 {
     struct chooser *chooser = context;
     const struct mh_herd *herd = chooser->herd;
-    MH_AUTO(mh_freep) char *attribute = NULL;
-    mh_cgroup_read_attribute(&herd->fs, path, &attribute);
     struct mh_match match = mh_config_match(herd->config, path, attribute);
     if (match.kind != MH_MATCH_MANAGED || (below_opt_out && !match.chosen))
-        return (struct mh_choice){ .opted_out = match.kind == MH_MATCH_OPTED_OUT };
+        return (struct mh_choice){ .opted_out = match.kind == MH_MATCH_OPTED_OUT,
+                                   .may_lead_to_group = mh_config_reaches_below(herd->config, path) };
     chooser->settings = *match.settings;
     chooser->settings.dry_run |= herd->dry_run;
     return (struct mh_choice){ .section = match.section, .settings = &chooser->settings };

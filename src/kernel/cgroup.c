@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libcgroup.h>
+#include <limits.h>
 #include <linux/magic.h>
 #include <mntent.h>
 #include <stdlib.h>
@@ -32,31 +33,54 @@ static char *memory_mount(void)
     return mount;
 }
 
-/* libcgroup knows neither a mount that has no controller nor a mount's options. */
-static void read_mount_table(const struct mh_root *root, struct mh_cgroupfs *fs)
+/* Finds the first cgroup2 mount, for `visit` to accept. The kernel writes only as much of the table as is
+ * read, and a host of containers has thousands of lines after that one. */
+static bool find_mount(const struct mh_root *root, bool (*visit)(const struct mntent *entry, void *context),
+                       void *context)
 {
-    MH_AUTO(mh_freep) char *text = NULL;
-    if (mh_read_text(root->fd, "proc/self/mounts", &text) < 0)
-        return;
-    FILE *table = fmemopen(text, strlen(text), "r");
-    if (!table)
-        return;
-    for (const struct mntent *entry; (entry = getmntent(table));) {
-        if (strcmp(entry->mnt_type, "cgroup2") != 0 || !is_cgroup2(entry->mnt_dir))
-            continue;
-        if (!fs->mount)
-            fs->mount = mh_strdup(entry->mnt_dir);
-        fs->recursive_protection = hasmntopt(entry, "memory_recursiveprot");
+    int fd = openat(root->fd, "proc/self/mounts", O_RDONLY | O_CLOEXEC);
+    FILE *table = fd < 0 ? NULL : fdopen(fd, "r");
+    if (!table) {
+        mh_read_error();
+        mh_close_fd(&fd);
+        return false;
     }
+    bool is_found = false;
+    char line[PATH_MAX];
+    for (struct mntent entry; !is_found && getmntent_r(table, &entry, line, sizeof(line));)
+        is_found = !strcmp(entry.mnt_type, "cgroup2") && visit(&entry, context);
+    if (ferror(table))
+        mh_read_error();
     fclose(table);
+    return is_found;
+}
+
+static bool take_path(const struct mntent *entry, void *context)
+{
+    char **mount = context;
+    *mount = is_cgroup2(entry->mnt_dir) ? mh_strdup(entry->mnt_dir) : NULL;
+    return *mount;
+}
+
+static bool take_option(const struct mntent *entry, void *context)
+{
+    *(bool *)context = hasmntopt(entry, "memory_recursiveprot");
+    return true;
+}
+
+bool mh_cgroupfs_protects_recursively(const struct mh_root *root)
+{
+    bool has_option = false;
+    find_mount(root, take_option, &has_option);
+    return has_option;
 }
 
 int mh_cgroupfs_open(const struct mh_root *root, struct mh_cgroupfs *fs)
 {
     struct mh_cgroupfs found = { .mount = memory_mount() };
     found.has_memory = found.mount;
-    read_mount_table(root, &found);
-    if (!found.mount)
+    /* libcgroup does not know a mount that has no controller. */
+    if (!found.mount && !find_mount(root, take_path, &found.mount))
         return -ENOMEDIUM;
     found.fd = open(found.mount, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (found.fd < 0) {
@@ -110,56 +134,74 @@ bool mh_cgroup_holds(const struct mh_root *root, const struct mh_cgroupfs *fs, c
     return is_listed;
 }
 
+static char *join(const char *parent, const char *name)
+{
+    return mh_format("%s%s%s", parent, *parent ? "/" : "", name);
+}
+
+struct listing {
+    const char *parent;
+    mh_cgroup_visitor visit;
+    void *context;
+};
+
+static int visit_child(int folder_fd, const struct dirent *entry, void *context)
+{
+    (void)folder_fd;
+    const struct listing *listing = context;
+    if (entry->d_type != DT_DIR)
+        return 0;
+    MH_AUTO(mh_freep) char *path = join(listing->parent, entry->d_name);
+    return listing->visit(path, entry->d_ino, listing->context);
+}
+
+/* A delegate can nest cgroups past PATH_MAX; that must not end a walk. */
+static int unless_out_of_reach(int error)
+{
+    return error == -ESRCH || error == -ENAMETOOLONG || error == -EACCES ? 0 : error;
+}
+
+int mh_cgroup_list(const struct mh_cgroupfs *fs, const char *path, mh_cgroup_visitor visit, void *context)
+{
+    struct listing listing = { path, visit, context };
+    return unless_out_of_reach(gone_or(mh_read_folder(fs->fd, *path ? path : ".", visit_child, &listing)));
+}
+
+int mh_cgroup_has_children(const struct mh_cgroupfs *fs, const char *path)
+{
+    struct stat status;
+    if (fstatat(fs->fd, path, &status, 0) < 0)
+        return unless_out_of_reach(gone_or(mh_read_error()));
+    return status.st_nlink > 2;
+}
+
 struct child {
     char *path;
     uint64_t id;
-    bool has_children;
 };
 
 struct children {
-    const char *parent;
     MH_ARRAY(struct child) list;
 };
 
-static int add_child(int folder_fd, const struct dirent *entry, void *context)
+static int add_child(const char *path, uint64_t id, void *context)
 {
     struct children *children = context;
-    struct stat status;
-    if (entry->d_type != DT_DIR)
-        return 0;
-    if (fstatat(folder_fd, entry->d_name, &status, 0) < 0)
-        return gone_or(mh_read_error()) == -ESRCH ? 0 : -errno;
-    MH_PUSH(children->list,
-            (struct child){
-                .path = mh_format("%s%s%s", children->parent, *children->parent ? "/" : "", entry->d_name),
-                .id = status.st_ino,
-                .has_children = status.st_nlink > 2,
-            });
+    MH_PUSH(children->list, (struct child){ mh_strdup(path), id });
     return 0;
 }
 
-static int list_children(const struct mh_cgroupfs *fs, const char *path, struct children *children)
-{
-    children->parent = path;
-    return gone_or(mh_read_folder(fs->fd, *path ? path : ".", add_child, children));
-}
-
-/* libcgroup's walk visits each of a cgroup's dozens of files. The link count lets this one pass a
- * leaf without listing it. */
+/* libcgroup's walk visits each of a cgroup's dozens of files. This one passes a leaf without listing it. */
 int mh_cgroupfs_walk(const struct mh_cgroupfs *fs, mh_cgroup_visitor visit, void *context)
 {
     struct children pending = { 0 };
-    int r = list_children(fs, "", &pending);
+    int r = mh_cgroup_list(fs, "", add_child, &pending);
     while (pending.list.count) {
         struct child next = pending.list.items[--pending.list.count];
         if (r >= 0)
             r = visit(next.path, next.id, context);
-        if (r == MH_WALK_LIST_ANYWAY || (r >= 0 && next.has_children)) {
-            r = list_children(fs, next.path, &pending);
-            /* A delegate can nest cgroups past PATH_MAX; that must not end the walk. */
-            if (r == -ESRCH || r == -ENAMETOOLONG || r == -EACCES)
-                r = 0;
-        }
+        int has_children = r < 0 ? r : mh_cgroup_has_children(fs, next.path);
+        r = has_children > 0 ? mh_cgroup_list(fs, next.path, add_child, &pending) : has_children;
         free(next.path);
     }
     MH_CLEAR(pending.list);

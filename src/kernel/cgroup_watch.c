@@ -15,6 +15,7 @@ void mh_cgroup_watch_open(const struct mh_root *root, const struct mh_cgroupfs *
     uint64_t limit = 0;
     mh_read_u64(root->fd, "proc/sys/fs/inotify/max_user_watches", &limit);
     *watch = (struct mh_cgroup_watch){ .fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC), .room = limit / 4 };
+    watch->whole_room = watch->room;
     watch->root = mh_cgroup_watch_add(watch, fs, "", 0);
     if (watch->root < 0)
         mh_close_fd(&watch->fd);
@@ -52,13 +53,18 @@ static bool is_among(const char *name, const char *const *names, size_t count)
     return count;
 }
 
-static void note(const struct inotify_event *event, struct mh_cgroup_news *news)
+static void note(const struct inotify_event *event, struct mh_cgroup_news *news,
+                 struct mh_tree_news *tree_news)
 {
     static const char *const members[] = { "cgroup.procs", "cgroup.threads", "cgroup.events" };
     static const char *const values[] = { "memory.min",  "memory.low",      "memory.max",
                                           "memory.high", "memory.swap.max", "memory.swap.high" };
     news->is_incomplete |= (event->mask & (IN_Q_OVERFLOW | IN_UNMOUNT)) != 0;
-    news->tree_changed |= (event->mask & IN_ISDIR) != 0;
+    if (event->mask & IN_ISDIR && event->mask & IN_ATTRIB)
+        MH_PUSH(tree_news->marks,
+                (struct mh_cgroup_mark){ event->wd, mh_strdup(event->len ? event->name : "") });
+    else if (event->mask & IN_ISDIR)
+        MH_PUSH(tree_news->branched.list, event->wd);
     if (!(event->mask & IN_MODIFY) || !event->len)
         return;
     if (is_among(event->name, members, MH_COUNT(members)))
@@ -75,7 +81,16 @@ static int compare_numbers(const void *a, const void *b)
     return MH_ORDER(*(const int *)a, *(const int *)b);
 }
 
-void mh_cgroup_watch_read(const struct mh_cgroup_watch *watch, struct mh_cgroup_news *news)
+static int compare_marks(const void *a, const void *b)
+{
+    const struct mh_cgroup_mark *left = a;
+    const struct mh_cgroup_mark *right = b;
+    return left->number != right->number ? MH_ORDER(left->number, right->number)
+                                         : strcmp(left->name, right->name);
+}
+
+void mh_cgroup_watch_read(const struct mh_cgroup_watch *watch, struct mh_cgroup_news *news,
+                          struct mh_tree_news *tree_news)
 {
     _Alignas(struct inotify_event) char buffer[8192];
     ssize_t got = 1;
@@ -84,12 +99,28 @@ void mh_cgroup_watch_read(const struct mh_cgroup_watch *watch, struct mh_cgroup_
         news->is_incomplete |= got < 0 && errno != EAGAIN;
         for (const char *at = buffer; at < buffer + MH_MAX(got, 0);) {
             const struct inotify_event *event = (const void *)at;
-            note(event, news);
+            note(event, news, tree_news);
             at += sizeof(*event) + event->len;
         }
     }
     MH_SORT(news->written.list, compare_numbers);
     MH_SORT(news->entered.list, compare_numbers);
+    MH_SORT(tree_news->branched.list, compare_numbers);
+    MH_SORT(tree_news->marks, compare_marks);
+}
+
+bool mh_tree_news_has_mark(const struct mh_tree_news *news, int number, const char *name)
+{
+    struct mh_cgroup_mark key = { number, (char *)name };
+    return MH_FIND(news->marks, &key, compare_marks);
+}
+
+void mh_tree_news_clear(struct mh_tree_news *news)
+{
+    MH_CLEAR(news->branched.list);
+    MH_EACH(mark, news->marks)
+        mh_freep(&mark->name);
+    MH_CLEAR(news->marks);
 }
 
 bool mh_watch_numbers_have(const struct mh_watch_numbers *numbers, int number)

@@ -43,6 +43,8 @@ void mh_arrivals_follow(struct mh_sampler *sampler, bool root_was_entered)
     }
     MH_SORT(kin.list, mh_compare_pids);
     bool is_in_doubt = mh_trouble_take();
+    if (!is_in_doubt && !kin.list.count)
+        return;
     MH_EACH_GROUP(group, model)
         if (is_in_doubt || has_any(group, &kin))
             mh_group_stir(group);

@@ -1,12 +1,12 @@
 #include "cgroups.h"
+#include "arrivals.h"
 #include "discovery.h"
+#include "entries.h"
+#include "leisure.h"
 #include "memherd/kernel/memcg.h"
 #include "pace.h"
 #include "survey.h"
 
-/* In case some change has made no news. */
-#define DISCOVER_INTERVALS 256
-#define SETTINGS_INTERVALS 256
 /* For the usage of a neighbour that the administrator protects. */
 #define NEIGHBOUR_INTERVALS 16
 
@@ -18,9 +18,13 @@ enum depth {
 
 static bool is_older(const struct mh_sampler *sampler, uint64_t at_usec, uint64_t intervals)
 {
-    const struct mh_model *model = &sampler->model;
-    return !at_usec || !sampler->is_watching ||
-           model->now_usec - at_usec >= intervals * model->settings.interval_usec;
+    return !sampler->is_watching || mh_is_older(&sampler->model, at_usec, intervals);
+}
+
+bool mh_cgroups_matters(const struct mh_cgroup *cgroup)
+{
+    return cgroup->reading.depth == BOUNDS_TOO || cgroup->protection[MH_MEMORY_MIN].current_bytes ||
+           cgroup->protection[MH_MEMORY_LOW].current_bytes;
 }
 
 static void read_protection(int fd, struct mh_cgroup *cgroup)
@@ -55,6 +59,7 @@ static void read_settings(struct mh_sampler *sampler, struct mh_cgroup *cgroup, 
     for (enum mh_protection kind = 0; kind < MH_PROTECTIONS; kind++)
         read.protection[kind] = (struct mh_protection_value){ 0 };
     read.reading = (struct mh_cgroup_reading){ .watch = cgroup->reading.watch,
+                                               .was_entered = cgroup->reading.was_entered,
                                                .depth = (int)depth,
                                                .at_usec = sampler->model.now_usec,
                                                .usage_cycle = sampler->cycle,
@@ -114,10 +119,53 @@ static void read_root(struct mh_sampler *sampler)
     root->memory_node_ids = root->reading.memory_node_ids;
 }
 
+static enum depth depth_for(const struct mh_sampler *sampler, const struct mh_cgroup *cgroup, bool protects)
+{
+    if (cgroup->leads_to_group)
+        return BOUNDS_TOO;
+    return protects && parent_of(sampler, cgroup)->leads_to_group ? PROTECTION : NOTHING;
+}
+
+/* Watches and reads the cgroups that are not known to matter, in turns. One without a watch is read again now
+ * and then. */
+static void read_at_leisure(struct mh_sampler *sampler, bool protects)
+{
+    struct mh_model *model = &sampler->model;
+    sampler->has_unread_cgroups = false;
+    for (size_t left = model->cgroups.count; left && !mh_trouble(); left--, sampler->leisure_turn++) {
+        struct mh_cgroup *cgroup = &model->cgroups.items[sampler->leisure_turn % model->cgroups.count];
+        enum depth depth = depth_for(sampler, cgroup, protects);
+        bool must_examine = !cgroup->entry.examined_at_usec ||
+                            (!cgroup->reading.watch &&
+                             mh_is_older(model, cgroup->entry.examined_at_usec, MH_REREAD_INTERVALS));
+        bool must_read =
+            depth != NOTHING && ((int)depth != cgroup->reading.depth || !cgroup->reading.at_usec);
+        if (cgroup->leads_to_group || (!must_examine && !must_read))
+            continue;
+        uint64_t began_usec = mh_leisure_begin(sampler);
+        sampler->has_unread_cgroups = !began_usec;
+        if (!began_usec)
+            return;
+        if (must_examine && (mh_entry_examine(sampler, cgroup, false) || cgroup->entry.must_list))
+            sampler->discovered_at_usec = 0;
+        read_settings(sampler, cgroup, depth);
+        mh_leisure_end(sampler, began_usec);
+    }
+}
+
+static bool is_due(const struct mh_sampler *sampler, const struct mh_cgroup *cgroup, enum depth depth)
+{
+    if ((int)depth != cgroup->reading.depth)
+        return depth != PROTECTION || mh_cgroups_matters(cgroup);
+    return mh_cgroups_matters(cgroup) &&
+           is_older(sampler, cgroup->reading.at_usec,
+                    depth == BOUNDS_TOO ? MH_REREAD_INTERVALS : NEIGHBOUR_INTERVALS);
+}
+
 int mh_sample_cgroups(struct mh_sampler *sampler, mh_chooser choose, void *context)
 {
     struct mh_model *model = &sampler->model;
-    int r = is_older(sampler, sampler->discovered_at_usec, DISCOVER_INTERVALS)
+    int r = is_older(sampler, sampler->discovered_at_usec, MH_REREAD_INTERVALS)
                 ? mh_discover(sampler, choose, context)
                 : 0;
     if (r < 0)
@@ -127,17 +175,12 @@ int mh_sample_cgroups(struct mh_sampler *sampler, mh_chooser choose, void *conte
         protects |= group->settings.protect != MH_PROTECT_OFF;
     mh_model_sweep_masks(model);
     read_root(sampler);
+    read_at_leisure(sampler, protects);
 
     MH_EACH(cgroup, model->cgroups) {
         const struct mh_cgroup *parent = parent_of(sampler, cgroup);
-        enum depth depth = cgroup->leads_to_group               ? BOUNDS_TOO
-                           : protects && parent->leads_to_group ? PROTECTION
-                                                                : NOTHING;
-        bool is_protected = cgroup->protection[MH_MEMORY_MIN].current_bytes ||
-                            cgroup->protection[MH_MEMORY_LOW].current_bytes;
-        if ((int)depth != cgroup->reading.depth ||
-            is_older(sampler, cgroup->reading.at_usec,
-                     depth == PROTECTION && is_protected ? NEIGHBOUR_INTERVALS : SETTINGS_INTERVALS))
+        enum depth depth = depth_for(sampler, cgroup, protects);
+        if (is_due(sampler, cgroup, depth))
             read_settings(sampler, cgroup, depth);
         if (mh_trouble())
             return mh_trouble_take();
@@ -154,7 +197,10 @@ int mh_sample_cgroups(struct mh_sampler *sampler, mh_chooser choose, void *conte
             for (int above = cgroup->parent; above >= 0; above = model->cgroups.items[above].parent)
                 model->cgroups.items[above].is_leaf = false;
     }
-    return mh_trouble_take();
+    r = mh_trouble_take();
+    if (r == 0)
+        mh_arrivals_follow(sampler, false);
+    return r;
 }
 
 static void read_usage(const struct mh_sampler *sampler, struct mh_cgroup *cgroup)

@@ -8,5 +8,8 @@ static inline int mh_cgroups_open(const struct mh_sampler *sampler, const struct
     return mh_cgroup_open(sampler->fs, cgroup->path, cgroup->id);
 }
 
+/* Whether what was last read of it bears on the groups. */
+bool mh_cgroups_matters(const struct mh_cgroup *cgroup);
+
 /* Reads the usage of a group's cgroups and of their ancestors, unless this cycle has. */
 void mh_cgroups_read_usage(struct mh_sampler *sampler, const struct mh_group *group);

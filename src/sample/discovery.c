@@ -1,6 +1,7 @@
-/* Which cgroups there are, and which of them make up managed groups. */
+/* Which cgroups there are, and which of them make up managed groups. Only what has news is read again. */
 #include "discovery.h"
-#include "arrivals.h"
+#include "entries.h"
+#include "leisure.h"
 #include "pace.h"
 #include "tasks.h"
 #include "tracker.h"
@@ -21,14 +22,25 @@ struct head {
     struct mh_group_settings settings;
 };
 
+struct pending {
+    char *path;
+    uint64_t id;
+    int parent;
+};
+
 struct walk {
     struct mh_sampler *sampler;
     mh_chooser choose;
     void *context;
     MH_ARRAY(struct known) known; /* the model's cgroups, by id */
+    int *ends;                    /* for each of those, the index after its last descendant */
+    MH_ARRAY(struct pending) pending;
+    int listed; /* the parent of those that are being added to them */
     MH_ARRAY(struct mh_cgroup) cgroups;
     MH_ARRAY(struct head) heads;
     bool has_too_many;
+    bool has_unseen;
+    bool lacks_watch;
 };
 
 static void free_group(struct mh_group *group)
@@ -51,6 +63,7 @@ static void clear_cgroup(struct mh_sampler *sampler, struct mh_cgroup *cgroup)
 {
     mh_cgroup_watch_remove(&sampler->watch, cgroup->reading.watch);
     free(cgroup->path);
+    free(cgroup->entry.attribute);
     free(cgroup->generations);
 }
 
@@ -64,7 +77,7 @@ void mh_groups_forget(struct mh_sampler *sampler)
         clear_cgroup(sampler, cgroup);
     MH_CLEAR(model->cgroups);
     mh_model_forget_masks(model);
-    sampler->discovered_at_usec = 0;
+    sampler->discovered_at_usec = sampler->root_listed_at_usec = 0;
 }
 
 static int compare_id_to_group(const void *key, const void *item)
@@ -102,46 +115,153 @@ static struct mh_group *take_group(const struct mh_model *model, const struct mh
     return group;
 }
 
-/* The walk is depth first, so the parent is the last cgroup or one of its ancestors. */
-static int find_parent(const struct walk *walk, const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    if (!slash)
-        return -1;
-    int parent = (int)walk->cgroups.count - 1;
-    while (parent >= 0 && strlen(walk->cgroups.items[parent].path) > (size_t)(slash - path))
-        parent = walk->cgroups.items[parent].parent;
-    return parent;
-}
-
 static struct mh_cgroup *find_known(const struct walk *walk, uint64_t id)
 {
     const struct known *known = MH_FIND(walk->known, &id, mh_compare_u64);
     return known ? &walk->sampler->model.cgroups.items[known->index] : NULL;
 }
 
-static int visit(const char *path, uint64_t id, void *context)
+static int add_pending(const char *path, uint64_t id, void *context)
 {
     struct walk *walk = context;
-    struct mh_sampler *sampler = walk->sampler;
-    mh_pace(sampler);
-    struct mh_cgroup cgroup = { .id = id, .path = mh_strdup(path), .parent = find_parent(walk, path) };
-    const struct mh_cgroup *known = find_known(walk, id);
-    if (!known || !known->reading.watch) {
-        int watch = mh_cgroup_watch_add(&sampler->watch, sampler->fs, path, id);
-        cgroup.reading.watch = watch == -ESRCH ? -1 : MH_MAX(watch, 0);
-    }
+    MH_PUSH(walk->pending, (struct pending){ mh_strdup(path), id, walk->listed });
+    return 0;
+}
 
-    bool below_opt_out = cgroup.parent >= 0 && walk->cgroups.items[cgroup.parent].is_opted_out;
-    struct mh_choice choice = walk->choose(path, below_opt_out, walk->context);
-    cgroup.is_opted_out = choice.opted_out || (below_opt_out && !choice.settings);
+/* Adds the children of a cgroup that has no news, which are the model's from `first` up to `end`. */
+static void add_known(struct walk *walk, int first, int end)
+{
+    const struct mh_cgroup *cgroups = walk->sampler->model.cgroups.items;
+    for (int child = first; child < end; child = walk->ends[child])
+        add_pending(cgroups[child].path, cgroups[child].id, walk);
+}
+
+/* Each before its descendants, and in the same order from one walk to the next. */
+static int compare_pending(const void *a, const void *b)
+{
+    return MH_ORDER(((const struct pending *)b)->id, ((const struct pending *)a)->id);
+}
+
+static int add_children(struct walk *walk, const char *path, bool must_list, int first, int end)
+{
+    size_t count = walk->pending.count;
+    int r = 0;
+    if (must_list)
+        r = mh_cgroup_list(walk->sampler->fs, path, add_pending, walk);
+    else
+        add_known(walk, first, end);
+    if (walk->pending.count > count)
+        mh_sort(walk->pending.items + count, walk->pending.count - count, sizeof(struct pending),
+                compare_pending);
+    return r;
+}
+
+static bool is_marked(const struct walk *walk, const struct mh_cgroup *cgroup)
+{
+    const struct mh_sampler *sampler = walk->sampler;
+    const struct mh_cgroup *parent = cgroup->parent < 0 ? NULL : &walk->cgroups.items[cgroup->parent];
+    return sampler->tree_news.marks.count &&
+           (mh_tree_news_has_mark(&sampler->tree_news, cgroup->reading.watch, "") ||
+            mh_tree_news_has_mark(&sampler->tree_news, parent ? parent->reading.watch : sampler->watch.root,
+                                  cgroup->path + (parent ? strlen(parent->path) + 1 : 0)));
+}
+
+/* Any cgroup may have opted in by its attribute. The first walk waits to know, as an earlier daemon's groups
+ * must all be found. */
+static void see_if_due(struct walk *walk, struct mh_cgroup *cgroup)
+{
+    struct mh_sampler *sampler = walk->sampler;
+    if (is_marked(walk, cgroup) || !sampler->model.cgroups.count) {
+        mh_entry_see(sampler, cgroup);
+        mh_pace(sampler);
+    }
+    uint64_t began_usec = cgroup->entry.is_seen ? 0 : mh_leisure_begin(sampler);
+    if (began_usec) {
+        mh_entry_see(sampler, cgroup);
+        mh_leisure_end(sampler, began_usec);
+    }
+}
+
+/* Reads what must be read of a cgroup, and returns what the configuration says about it. */
+static struct mh_choice consider(struct walk *walk, struct mh_cgroup *cgroup)
+{
+    struct mh_sampler *sampler = walk->sampler;
+    const struct mh_cgroup *parent = cgroup->parent < 0 ? NULL : &walk->cgroups.items[cgroup->parent];
+    bool below_opt_out = parent && parent->is_opted_out;
+    see_if_due(walk, cgroup);
+    struct mh_choice choice =
+        walk->choose(cgroup->path, cgroup->entry.attribute, below_opt_out, walk->context);
+
+    bool is_near = choice.settings || choice.may_lead_to_group || (parent && parent->leads_to_group);
+    bool is_due = !cgroup->reading.watch ||
+                  mh_is_older(&sampler->model, cgroup->entry.examined_at_usec, MH_REREAD_INTERVALS);
+    if (is_near ? is_due : cgroup->entry.must_list && !cgroup->reading.watch) {
+        if (mh_entry_examine(sampler, cgroup, true))
+            choice = walk->choose(cgroup->path, cgroup->entry.attribute, below_opt_out, walk->context);
+        mh_pace(sampler);
+    }
+    walk->lacks_watch |= is_near && !cgroup->reading.watch;
+    walk->has_unseen |= !cgroup->entry.is_seen;
+    cgroup->is_opted_out = choice.opted_out || (below_opt_out && !choice.settings);
+    /* So far this says only that it is in a group. Ancestors come later. */
+    cgroup->leads_to_group = choice.settings || (parent && parent->leads_to_group && !cgroup->is_opted_out);
+    return choice;
+}
+
+static int visit(struct walk *walk, struct pending next)
+{
+    struct mh_sampler *sampler = walk->sampler;
+    struct mh_cgroup cgroup = { .id = next.id, .path = next.path, .parent = next.parent };
+    const struct mh_cgroup *known = find_known(walk, next.id);
+    if (known) {
+        cgroup.reading = known->reading;
+        cgroup.entry = known->entry;
+        cgroup.entry.attribute = known->entry.attribute ? mh_strdup(known->entry.attribute) : NULL;
+        cgroup.entry.must_list |= mh_watch_numbers_have(&sampler->tree_news.branched, cgroup.reading.watch);
+    }
+    struct mh_choice choice = consider(walk, &cgroup);
+    walk->listed = (int)walk->cgroups.count;
     if (choice.settings && walk->heads.count == MH_MAX_GROUPS)
         walk->has_too_many = cgroup.is_opted_out = true;
     else if (choice.settings)
-        MH_PUSH(walk->heads, (struct head){ (int)walk->cgroups.count, choice.section, *choice.settings });
+        MH_PUSH(walk->heads, (struct head){ walk->listed, choice.section, *choice.settings });
+
+    size_t count = walk->pending.count;
+    int index = known ? (int)(known - sampler->model.cgroups.items) : 0;
+    int r = add_children(walk, cgroup.path, cgroup.entry.must_list, index + 1, known ? walk->ends[index] : 0);
+    cgroup.entry.has_children = walk->pending.count > count;
+    cgroup.entry.must_list = false;
     MH_PUSH(walk->cgroups, cgroup);
-    /* A child that came just before the watch did makes no news. */
-    return mh_trouble() ? mh_trouble() : cgroup.reading.watch > 0 ? MH_WALK_LIST_ANYWAY : 0;
+    return r < 0 ? r : mh_trouble();
+}
+
+static int visit_all(struct walk *walk)
+{
+    struct mh_sampler *sampler = walk->sampler;
+    const struct mh_model *model = &sampler->model;
+    MH_AUTO(mh_freep) int *ends = MH_NEW(int, model->cgroups.count);
+    for (int index = (int)model->cgroups.count; index-- > 0;) {
+        int parent = model->cgroups.items[index].parent;
+        ends[index] = MH_MAX(ends[index], index + 1);
+        if (parent >= 0)
+            ends[parent] = MH_MAX(ends[parent], ends[index]);
+    }
+    walk->ends = ends;
+
+    bool must_list = sampler->watch.fd < 0 ||
+                     mh_watch_numbers_have(&sampler->tree_news.branched, sampler->watch.root) ||
+                     mh_is_older(model, sampler->root_listed_at_usec, MH_REREAD_INTERVALS);
+    walk->listed = -1;
+    int r = add_children(walk, "", must_list, 0, (int)model->cgroups.count);
+    while (r == 0 && walk->pending.count)
+        r = visit(walk, walk->pending.items[--walk->pending.count]);
+    if (r == 0 && must_list)
+        sampler->root_listed_at_usec = model->now_usec;
+    MH_EACH(next, walk->pending)
+        free(next->path);
+    MH_CLEAR(walk->pending);
+    walk->ends = NULL;
+    return r;
 }
 
 /* Gives each cgroup its group, and frees the groups that have none left. */
@@ -157,6 +277,7 @@ static void assign_groups(struct walk *walk)
         MH_PUSH(groups, cgroup->group);
     }
     MH_EACH(cgroup, walk->cgroups) {
+        cgroup->leads_to_group = false;
         if (!cgroup->group && !cgroup->is_opted_out && cgroup->parent >= 0)
             cgroup->group = walk->cgroups.items[cgroup->parent].group;
         int index = cgroup->group ? (int)(cgroup - walk->cgroups.items) : -1;
@@ -185,8 +306,6 @@ static void carry_over(struct walk *walk)
         struct mh_cgroup *known = find_known(walk, cgroup->id);
         if (cgroup->group && (!known || known->group != cgroup->group))
             mh_group_stir(cgroup->group);
-        /* A process can have been moved in before it was watched. */
-        cgroup->reading.was_entered = !known;
         if (!known)
             continue;
         if (known->group == cgroup->group) {
@@ -201,7 +320,8 @@ static void carry_over(struct walk *walk)
         cgroup->is_opted_out = found.is_opted_out;
         cgroup->leads_to_group = found.leads_to_group;
         cgroup->generations = NULL;
-        cgroup->reading.watch = found.reading.watch ? found.reading.watch : known->reading.watch;
+        cgroup->reading = found.reading;
+        cgroup->entry = found.entry;
         known->reading.watch = 0;
     }
     MH_EACH(cgroup, model->cgroups)
@@ -222,7 +342,7 @@ int mh_discover(struct mh_sampler *sampler, mh_chooser choose, void *context)
         MH_PUSH(walk.known, (struct known){ cgroup->id, (int)(cgroup - model->cgroups.items) });
     MH_SORT(walk.known, mh_compare_u64);
 
-    int r = mh_cgroupfs_walk(sampler->fs, visit, &walk);
+    int r = visit_all(&walk);
     if (r == 0) {
         assign_groups(&walk);
         carry_over(&walk);
@@ -233,15 +353,18 @@ int mh_discover(struct mh_sampler *sampler, mh_chooser choose, void *context)
             (__typeof__(model->cgroups)){ walk.cgroups.items, walk.cgroups.count, walk.cgroups.capacity };
         walk.cgroups = old;
 
-        mh_arrivals_follow(sampler, false);
+        mh_tree_news_clear(&sampler->tree_news);
         sampler->has_too_many_groups = walk.has_too_many;
-        sampler->discovered_at_usec = model->now_usec;
-        sampler->is_watching = sampler->watch.fd >= 0;
-        MH_EACH(cgroup, model->cgroups)
-            sampler->is_watching &= cgroup->reading.watch != 0;
+        sampler->discovered_at_usec = walk.has_unseen ? 0 : model->now_usec;
+        sampler->is_watching = sampler->watch.fd >= 0 && !walk.lacks_watch;
     }
-    MH_EACH(cgroup, walk.cgroups)
+    MH_EACH(cgroup, walk.cgroups) {
+        /* After a failure the model keeps its watches. */
+        const struct mh_cgroup *known = r < 0 ? find_known(&walk, cgroup->id) : NULL;
+        if (known && known->reading.watch)
+            cgroup->reading.watch = 0;
         clear_cgroup(sampler, cgroup);
+    }
     MH_CLEAR(walk.cgroups);
     MH_CLEAR(walk.heads);
     MH_CLEAR(walk.known);

@@ -1,5 +1,6 @@
 /* Finds out, at little cost, whether anything has happened since the last cycle. */
 #include "arrivals.h"
+#include "cgroups.h"
 #include "load.h"
 #include "memherd/base/clock.h"
 #include "memherd/base/log.h"
@@ -21,10 +22,22 @@
 /* A host with less than this available is looked at every interval, as protection may have to give way. */
 #define TIGHT_SHARE 0.25
 
+/* The other cgroups have nothing that they could lose without news. */
 static void doubt_settings(struct mh_model *model)
 {
     MH_EACH(cgroup, model->cgroups)
-        cgroup->reading.at_usec = 0;
+        if (mh_cgroups_matters(cgroup))
+            cgroup->reading.at_usec = 0;
+}
+
+static void doubt_tree(struct mh_sampler *sampler)
+{
+    sampler->root_listed_at_usec = 0;
+    MH_EACH(cgroup, sampler->model.cgroups) {
+        cgroup->entry.is_seen = false;
+        cgroup->entry.examined_at_usec = cgroup->reading.at_usec = 0;
+    }
+    mh_sample_stir_all(sampler);
 }
 
 void mh_sample_stir_all(struct mh_sampler *sampler)
@@ -40,20 +53,22 @@ static bool take_news(struct mh_sampler *sampler)
 {
     struct mh_model *model = &sampler->model;
     MH_AUTO(mh_cgroup_news_clear) struct mh_cgroup_news news = { 0 };
-    mh_cgroup_watch_read(&sampler->watch, &news);
+    mh_cgroup_watch_read(&sampler->watch, &news, &sampler->tree_news);
     if (news.entered.list.count) {
         MH_EACH(cgroup, model->cgroups)
             cgroup->reading.was_entered = mh_watch_numbers_have(&news.entered, cgroup->reading.watch);
         mh_arrivals_follow(sampler, mh_watch_numbers_have(&news.entered, sampler->watch.root));
     }
     if (news.is_incomplete)
-        mh_sample_stir_all(sampler);
-    if (news.tree_changed)
+        doubt_tree(sampler);
+    if (sampler->tree_news.branched.list.count || sampler->tree_news.marks.count)
         sampler->discovered_at_usec = 0;
     if (news.bounds_changed)
         doubt_settings(model);
 
     bool has_news = !sampler->discovered_at_usec || (news.bounds_changed && model->groups.count);
+    if (!news.written.list.count)
+        return has_news;
     MH_EACH(cgroup, model->cgroups)
         if (cgroup->reading.depth && mh_watch_numbers_have(&news.written, cgroup->reading.watch)) {
             cgroup->reading.at_usec = 0;
@@ -152,13 +167,18 @@ bool mh_sample_glance(struct mh_sampler *sampler)
 {
     struct mh_model *model = &sampler->model;
     mh_trouble_take();
-    bool is_called_for = take_news(sampler) || !sampler->is_watching;
+    bool is_called_for = take_news(sampler) || !sampler->is_watching || sampler->has_unread_cgroups;
     bool any_rests = false;
     bool any_is_placed = false;
+    bool any_is_protected = false;
     MH_EACH_GROUP(group, model) {
         any_rests |= group->rest.period_usec > 0;
         any_is_placed |= group->settings.place != MH_PLACE_OFF;
+        any_is_protected |= group->settings.protect != MH_PROTECT_OFF;
     }
+    /* A container that mounts the tree changes this for the host, and that makes no news. */
+    is_called_for = is_called_for || (any_is_protected && mh_cgroupfs_protects_recursively(sampler->root) !=
+                                                              model->recursive_protection);
     /* The first cycle after a rest averages the load over all of that. */
     bool has_shifted = any_rests && any_is_placed && load_has_shifted(sampler);
     sampler->owed_cycles = has_shifted ? 2 : sampler->owed_cycles - (sampler->owed_cycles > 0);
@@ -186,8 +206,10 @@ uint64_t mh_sample_glance_due_usec(const struct mh_sampler *sampler)
 {
     const struct mh_model *model = &sampler->model;
     bool is_tight = model->memory.available_bytes < mh_scale(model->memory.total_bytes, TIGHT_SHARE);
-    uint64_t due_usec =
-        sampler->is_watching && sampler->discovered_at_usec && !sampler->owed_cycles ? UINT64_MAX : 0;
+    uint64_t due_usec = sampler->is_watching && sampler->discovered_at_usec && !sampler->owed_cycles &&
+                                !sampler->has_unread_cgroups
+                            ? UINT64_MAX
+                            : 0;
     MH_EACH_GROUP(group, model) {
         if (is_tight || !mh_group_due_usec(group))
             return 0;

@@ -1,6 +1,7 @@
 /* The sampler's life, and its reading of the host. */
 #include "memherd/sample/sampler.h"
 #include "discovery.h"
+#include "leisure.h"
 #include "load.h"
 #include "memherd/base/clock.h"
 #include "memherd/kernel/host.h"
@@ -29,7 +30,6 @@ int mh_sampler_open(struct mh_sampler *sampler, const struct mh_root *root, cons
         .idle_fd = mh_page_idle_open(root),
         .watch.fd = -1,
         .model.page_bytes = mh_page_bytes(),
-        .model.recursive_protection = fs && fs->recursive_protection,
     };
     mh_kpage_open(root, &sampler->kpage);
     check_lru_gen(sampler);
@@ -54,6 +54,7 @@ void mh_sampler_close(struct mh_sampler *sampler)
     mh_kpage_close(&sampler->kpage);
     mh_close_fd(&sampler->idle_fd);
     mh_close_fd(&sampler->watch.fd);
+    mh_tree_news_clear(&sampler->tree_news);
     *sampler = (struct mh_sampler){ 0 };
 }
 
@@ -126,6 +127,7 @@ int mh_sample_host(struct mh_sampler *sampler, char **error)
     struct mh_model *model = &sampler->model;
     model->now_usec = mh_now_usec();
     sampler->cycle++;
+    mh_leisure_grant(sampler);
     mh_trouble_take();
     int r = read_topology(sampler, error);
     if (r < 0)
@@ -136,6 +138,7 @@ int mh_sample_host(struct mh_sampler *sampler, char **error)
     uint64_t balancing = 0;
     mh_host_read_balancing(sampler->root, &balancing);
     model->kernel_balancing = balancing & MH_BALANCING_NORMAL;
+    model->recursive_protection = sampler->fs && mh_cgroupfs_protects_recursively(sampler->root);
     model->has_mglru = mh_lru_gen_is_on(sampler->root);
     check_lru_gen(sampler);
     r = r < 0 ? r : mh_trouble_take();

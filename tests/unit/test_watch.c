@@ -7,10 +7,13 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+static struct mh_tree_news tree_news;
+
 static struct mh_cgroup_news take_news(const struct mh_cgroup_watch *watch)
 {
     struct mh_cgroup_news news = { 0 };
-    mh_cgroup_watch_read(watch, &news);
+    mh_tree_news_clear(&tree_news);
+    mh_cgroup_watch_read(watch, &news, &tree_news);
     assert_false(news.is_incomplete);
     return news;
 }
@@ -36,16 +39,21 @@ static void test_news_tells_what_kind_of_change_was_made_and_where(void **state)
     struct mh_cgroup_news news = take_news(&watch);
     assert_true(mh_watch_numbers_have(&news.written, a) && !mh_watch_numbers_have(&news.written, b));
     assert_true(mh_watch_numbers_have(&news.entered, b) && !mh_watch_numbers_have(&news.entered, a));
-    assert_false(news.tree_changed || news.bounds_changed);
+    assert_false(tree_news.branched.list.count || news.bounds_changed);
     mh_cgroup_news_clear(&news);
 
     tree_write(tree, "a/cpuset.cpus", "1");
     assert_true(take_news(&watch).bounds_changed);
     assert_int_equal(mkdirat(fs.fd, "b/c", 0755), 0);
-    assert_true(take_news(&watch).tree_changed);
+    assert_int_equal(fchmodat(fs.fd, "b/c", 0700, 0), 0);
+    take_news(&watch);
+    assert_true(mh_watch_numbers_have(&tree_news.branched, b) &&
+                !mh_watch_numbers_have(&tree_news.branched, a));
+    assert_true(mh_tree_news_has_mark(&tree_news, b, "c") && !mh_tree_news_has_mark(&tree_news, b, ""));
     mh_cgroup_watch_remove(&watch, b);
     assert_int_equal(mkdirat(fs.fd, "b/d", 0755), 0);
-    assert_false(take_news(&watch).tree_changed);
+    take_news(&watch);
+    assert_int_equal(tree_news.branched.list.count, 0);
     assert_true(mh_cgroup_watch_add(&watch, &fs, "proc", 0) > 0);
     mh_close_fd(&watch.fd);
 }

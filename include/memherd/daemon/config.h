@@ -45,6 +45,9 @@ struct mh_match {
  * globs. One that names no section opts out. Globs take nothing below a stored `disable`. */
 struct mh_match mh_config_match(const struct mh_config *config, const char *cgroup, const char *attribute);
 
+/* Whether a glob or a stored choice could take a cgroup below this one. */
+bool mh_config_reaches_below(const struct mh_config *config, const char *cgroup);
+
 /* A section's name as the configuration spells it, or NULL if there is no such section. */
 const char *mh_config_section(const struct mh_config *config, const char *name);
 

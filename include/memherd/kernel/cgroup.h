@@ -6,9 +6,8 @@
 struct mh_cgroupfs {
     char *mount;
     int fd;
-    bool has_memory;           /* the memory controller is on this hierarchy */
-    bool recursive_protection; /* mounted with memory_recursiveprot */
-    bool is_whole;             /* its root is the host's, and not a container's */
+    bool has_memory; /* the memory controller is on this hierarchy */
+    bool is_whole;   /* its root is the host's, and not a container's */
 };
 
 /* Finds the mount. -ENOMEDIUM if the host has no cgroup v2. */
@@ -16,11 +15,17 @@ int mh_cgroupfs_open(const struct mh_root *root, struct mh_cgroupfs *fs);
 /* Accepts a zeroed struct. */
 void mh_cgroupfs_close(struct mh_cgroupfs *fs);
 
+/* Whether it has the option memory_recursiveprot. All of its mounts share that, so any can change it. */
+bool mh_cgroupfs_protects_recursively(const struct mh_root *root);
+
 /* Calls `visit` for every cgroup below the root, parents first. `id` is the inode, which is never
  * reused. A negative result from `visit` ends the walk and is returned. */
-#define MH_WALK_LIST_ANYWAY 1 /* from `visit`: look for children, even if it had none a moment ago */
 typedef int (*mh_cgroup_visitor)(const char *path, uint64_t id, void *context);
 int mh_cgroupfs_walk(const struct mh_cgroupfs *fs, mh_cgroup_visitor visit, void *context);
+/* The same for one cgroup's children. One that has gone, or is out of reach, has none. */
+int mh_cgroup_list(const struct mh_cgroupfs *fs, const char *path, mh_cgroup_visitor visit, void *context);
+/* Returns 1 if it has any, at a fraction of that cost. */
+int mh_cgroup_has_children(const struct mh_cgroupfs *fs, const char *path);
 
 /* Returns a descriptor of the cgroup's directory. With an id other than 0, another cgroup that has
  * since taken the name gives -ESRCH. */

@@ -6,6 +6,7 @@ struct mh_cgroup_watch {
     int fd;        /* can be polled; negative if there is none */
     int root;      /* the number of the root cgroup */
     uint64_t room; /* for more cgroups */
+    uint64_t whole_room;
 };
 
 /* Watches the root. It takes no more than a quarter of the watches that a user may have, as systemd needs
@@ -23,16 +24,29 @@ struct mh_watch_numbers {
     MH_ARRAY(int) list; /* in order */
 };
 
+/* An attribute was set on a cgroup's child of this name, or on itself if the name is empty. */
+struct mh_cgroup_mark {
+    int number;
+    char *name;
+};
+
 /* All zeroes is no news. */
+struct mh_tree_news {
+    struct mh_watch_numbers branched;      /* a child was made or removed */
+    MH_ARRAY(struct mh_cgroup_mark) marks; /* in order */
+};
+
 struct mh_cgroup_news {
     bool is_incomplete;              /* anything may have happened */
-    bool tree_changed;               /* a cgroup was made or removed, or an attribute set */
     bool bounds_changed;             /* a cpuset, or which controllers are on: that reaches other cgroups */
     struct mh_watch_numbers written; /* a limit or a protection was written */
     struct mh_watch_numbers entered; /* a process was moved in, or it gained its first or lost its last */
 };
 
-/* Takes what has happened since the last call. */
-void mh_cgroup_watch_read(const struct mh_cgroup_watch *watch, struct mh_cgroup_news *news);
+/* Adds what has happened since the last call. */
+void mh_cgroup_watch_read(const struct mh_cgroup_watch *watch, struct mh_cgroup_news *news,
+                          struct mh_tree_news *tree_news);
+bool mh_tree_news_has_mark(const struct mh_tree_news *news, int number, const char *name);
+void mh_tree_news_clear(struct mh_tree_news *news);
 bool mh_watch_numbers_have(const struct mh_watch_numbers *numbers, int number);
 void mh_cgroup_news_clear(struct mh_cgroup_news *news);

@@ -23,6 +23,15 @@ struct mh_cgroup_reading {
     uint64_t swap_room_bytes;
 };
 
+/* What src/sample knows of a cgroup's place in the tree. */
+struct mh_cgroup_entry {
+    char *attribute; /* trusted.memherd, or NULL */
+    bool is_seen;    /* the attribute has been read, and whether it has children */
+    bool has_children;
+    bool must_list;            /* its children may not be those in the model */
+    uint64_t examined_at_usec; /* when it was last seen with a watch asked for; 0 for never */
+};
+
 struct mh_cgroup {
     uint64_t id;
     char *path;
@@ -47,6 +56,7 @@ struct mh_cgroup {
     bool is_tight;        /* its limit could be reached before the guard can take hard protection back */
     uint64_t spare_bytes; /* what may still be reclaimed above the administrator's protection */
     struct mh_cgroup_reading reading;
+    struct mh_cgroup_entry entry;
 };
 
 struct mh_node_state {

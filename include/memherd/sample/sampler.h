@@ -33,8 +33,13 @@ struct mh_sampler {
     bool lacks_numa_maps;
 
     struct mh_cgroup_watch watch; /* whoever wants groups to rest opens it */
-    bool is_watching;             /* every cgroup, so that what has no news need not be read */
-    uint64_t discovered_at_usec;  /* 0 once the tree has changed */
+    bool is_watching; /* all that are or may lead to groups, so that what has no news need not be read */
+    uint64_t discovered_at_usec;   /* 0 once the tree has changed */
+    struct mh_tree_news tree_news; /* since then */
+    uint64_t root_listed_at_usec;  /* 0 if it must be again */
+    uint64_t leisure_usec;         /* what is left of this cycle's CPU time for cgroups outside the groups */
+    size_t leisure_turn;           /* the one to go on with */
+    bool has_unread_cgroups;
     struct mh_cgroup root_cgroup;
 
     uint64_t cycle;
@@ -74,8 +79,10 @@ struct mh_choice {
     const char *section;
     const struct mh_group_settings *settings;
     bool opted_out;
+    bool may_lead_to_group; /* the configuration could take a descendant */
 };
-typedef struct mh_choice (*mh_chooser)(const char *path, bool below_opt_out, void *context);
+typedef struct mh_choice (*mh_chooser)(const char *path, const char *attribute, bool below_opt_out,
+                                       void *context);
 
 /* Brings the cgroups, their settings and the list of groups up to date. Returns 0 or a negative errno, after
  * which nothing must be done in this cycle. */

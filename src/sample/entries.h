@@ -1,0 +1,18 @@
+/* Keeping up with one cgroup's attribute and children, at the least cost. */
+#pragma once
+#include "memherd/sample/sampler.h"
+
+/* In case some change has made no news. */
+#define MH_REREAD_INTERVALS 256
+
+/* Whether what was read then, if at all, is that many intervals old. */
+static inline bool mh_is_older(const struct mh_model *model, uint64_t at_usec, uint64_t intervals)
+{
+    return !at_usec || model->now_usec - at_usec >= intervals * model->settings.interval_usec;
+}
+
+/* Reads its attribute, and whether it has children to list. Returns whether the attribute has changed. */
+bool mh_entry_see(const struct mh_sampler *sampler, struct mh_cgroup *cgroup);
+/* The same, after trying to watch it. A cgroup that is not `is_wanted` leaves some watches for those that
+ * are. */
+bool mh_entry_examine(struct mh_sampler *sampler, struct mh_cgroup *cgroup, bool is_wanted);
