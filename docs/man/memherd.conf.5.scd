@@ -30,6 +30,11 @@ a key.
 *protect_limit* = 75%
 	Cap on all protection together, as a share of the pageable memory.
 
+*swap_limit* = 50%
+	Reclaim swaps nothing more once the swap is this full, and stops sooner for
+	cgroups that have a memory limit. When others need more than the rest,
+	memherd reads back what it has swapped out.
+
 *max_stall* = 50ms
 	Longest pause of a process that memherd accepts in order to learn which
 	thread uses which memory, or under the *pressure* source how much it has used.

@@ -24,6 +24,7 @@ static const struct mh_key daemon_keys[MH_CONFIG_MAX_KEYS] = {
     { "kernel_balancing", MH_VALUE_SWITCH, DAEMON(disable_kernel_balancing), "leave",
       .words = balancing_words },
     { "protect_limit", MH_VALUE_PERCENT, DAEMON(protect_limit_pct), "75%", "0%", "100%", NULL },
+    { "swap_limit", MH_VALUE_PERCENT, DAEMON(swap_limit_pct), "50%", "0%", "100%", NULL },
     { "max_stall", MH_VALUE_DURATION, DAEMON(max_stall_usec), "50ms", "0s", "1min", NULL },
     { "metrics_file", MH_VALUE_PATH, DAEMON(metrics_file), .initial = "" },
 };

@@ -1,6 +1,7 @@
 /* The daemon's state, and the parts of its cycle. Only the worker thread touches it, but for the flags. */
 #pragma once
 #include "memherd/act/keeper.h"
+#include "memherd/act/lender.h"
 #include "memherd/daemon/config.h"
 #include "memherd/daemon/history.h"
 #include "memherd/sample/sampler.h"
@@ -51,6 +52,7 @@ struct mh_herd {
     pthread_mutex_t settings_lock; /* held while the journal or a setting changes */
 
     struct mh_budget budget;
+    struct mh_lender *lender; /* NULL until something is swapped out */
     size_t stream_turn;
     uint64_t evict_step_bytes; /* what the swap takes in one step's time, going by the last */
     uint64_t warned;           /* a bit for each of the host's lacks that has been logged */

@@ -154,4 +154,5 @@ void mh_herd_work(struct mh_herd *herd)
         if (await_glance(herd, &clock))
             take_glance(herd, &clock);
     }
+    mh_lender_freep(&herd->lender);
 }

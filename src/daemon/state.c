@@ -61,6 +61,7 @@ static const struct field {
     FIELD("relapse_is_repeated", reclaim.relapse.is_repeated, FLAG, CGROUP),
     FIELD("kept_bytes", reclaim.kept_bytes, AMOUNT, CGROUP),
     FIELD("unswept_bytes", reclaim.unswept_bytes, AMOUNT, CGROUP),
+    FIELD("lent_swap_bytes", reclaim.lent_swap_bytes, AMOUNT, CGROUP),
     FIELD("incompressible_until_usec", reclaim.incompressible_until_usec, AMOUNT, CGROUP),
     FIELD("probe_ended_at_usec", reclaim.probe.ended_at_usec, MOMENT, SOURCE),
     FIELD("probe_left_bytes", reclaim.probe.left_bytes, AMOUNT, SOURCE),

@@ -3,6 +3,7 @@
 #include "herd.h"
 #include "memherd/act/bounce.h"
 #include "memherd/base/clock.h"
+#include "memherd/kernel/meminfo.h"
 #include "memherd/policy/policy.h"
 #include "memherd/sample/look.h"
 
@@ -116,10 +117,18 @@ static uint64_t step_trace(struct mh_herd *herd, struct mh_action *action, struc
     return 2 * (action->done_bytes - before_bytes);
 }
 
+/* Others can fill the swap while a plan is carried out. */
+static bool has_lost_swap(const struct mh_model *model, const struct mh_action *action)
+{
+    return action->swap_bytes && mh_meminfo_free_swap() < MH_MAX(mh_model_swap_floor_bytes(model),
+                                                                 action->group->reclaim.spared_swap_bytes);
+}
+
 static bool must_brake(const struct mh_herd *herd, const struct mh_action *action)
 {
     struct mh_distress distress = mh_sample_distress(&herd->sampler, action->group);
-    return mh_trouble() || (action->kind == MH_ACTION_EVICT && distress.was_aged) ||
+    return mh_trouble() || has_lost_swap(&herd->sampler.model, action) ||
+           (action->kind == MH_ACTION_EVICT && distress.was_aged) ||
            mh_policy_must_brake(&herd->sampler.model, action->group, distress.refault_bytes,
                                 distress.stall_usec);
 }
@@ -236,6 +245,7 @@ static uint64_t step(struct mh_herd *herd, struct stream *stream, struct convoy 
 
 void mh_herd_stream(struct mh_herd *herd, struct mh_plan *plan, uint64_t deadline_usec)
 {
+    mh_lender_follow(&herd->lender, &herd->root, &herd->fs, &herd->sampler.model, plan);
     MH_ARRAY(struct stream) streams = { 0 };
     MH_EACH(action, plan->actions)
         if (!action->dry_run &&

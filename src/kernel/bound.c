@@ -31,6 +31,7 @@ int mh_bound_read(const struct mh_root *root, pid_t pid, struct mh_binding *bind
     *binding = (struct mh_binding){
         .resident_bytes = mh_key_or_zero(status, "RssAnon") + mh_key_or_zero(status, "RssShmem"),
         .hugetlb_bytes = mh_key_or_zero(status, "HugetlbPages"),
+        .swapped_bytes = mh_key_or_zero(status, "VmSwap"),
     };
     if (mh_task_read_mems(root, pid, &binding->node_ids) < 0)
         mh_idset_fill(&binding->node_ids);

@@ -1,6 +1,7 @@
 #include "memherd/kernel/meminfo.h"
 
 #include <errno.h>
+#include <sys/sysinfo.h>
 
 int mh_meminfo_read_host(const struct mh_root *root, struct mh_host_memory *memory)
 {
@@ -40,4 +41,10 @@ int mh_meminfo_read_node(const struct mh_root *root, int node_id, struct mh_node
             mh_excess(mh_key_or_zero(text, "Inactive(file)") + active_bytes / 2, unclean_bytes),
     };
     return 0;
+}
+
+uint64_t mh_meminfo_free_swap(void)
+{
+    struct sysinfo info;
+    return sysinfo(&info) < 0 ? UINT64_MAX : (uint64_t)info.freeswap * info.mem_unit;
 }

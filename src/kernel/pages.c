@@ -1,10 +1,13 @@
 #include "memherd/kernel/pages.h"
 #include "memherd/base/clock.h"
+#include "memherd/base/idset.h"
 #include "memherd/kernel/trouble.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <numa.h>
 #include <numaif.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -19,6 +22,7 @@
 #define USEC_BETWEEN_PAUSES 1000
 #define PAUSE_USEC 100
 #define MOST_RETURNS 4
+#define MOST_RANGES 1024
 
 int mh_pages_locate(pid_t pid, size_t count, void **addresses, int *statuses)
 {
@@ -145,4 +149,21 @@ int mh_pages_evict(int pidfd, const struct iovec *pieces, size_t count)
 int mh_pages_cool(int pidfd, const struct iovec *pieces, size_t count)
 {
     return advise(pidfd, pieces, count, MADV_COLD);
+}
+
+size_t mh_pages_fetch(pid_t pid, size_t count, void **addresses, int node_id)
+{
+    char bytes[MOST_RANGES];
+    struct iovec ranges[MOST_RANGES];
+    count = MH_MIN(count, MOST_RANGES);
+    for (size_t i = 0; i < count; i++)
+        ranges[i] = (struct iovec){ addresses[i], 1 };
+    /* The kernel allocates by the policy of the thread that reads. */
+    unsigned long mask[MH_MAX_NODES / LONG_WIDTH + 1] = { 0 };
+    mask[node_id / LONG_WIDTH] = 1UL << node_id % LONG_WIDTH;
+    set_mempolicy(MPOL_PREFERRED, mask, MH_MAX_NODES + 1);
+    ssize_t got = process_vm_readv(pid, &(struct iovec){ bytes, count }, 1, ranges, count, 0);
+    set_mempolicy(MPOL_DEFAULT, NULL, 0);
+    explicit_bzero(bytes, sizeof(bytes));
+    return (size_t)MH_MAX(got, 0);
 }

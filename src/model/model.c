@@ -75,6 +75,11 @@ void mh_group_recall_home(struct mh_model *model, struct mh_group *group, struct
     }
 }
 
+uint64_t mh_model_swap_floor_bytes(const struct mh_model *model)
+{
+    return mh_scale(model->memory.swap_total_bytes, 1 - model->settings.swap_limit_pct / 100);
+}
+
 int mh_model_subtree_end(const struct mh_model *model, const struct mh_group *group)
 {
     int end = group->cgroup + 1;

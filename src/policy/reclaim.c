@@ -212,11 +212,12 @@ void mh_reclaim_decide(struct mh_model *model, struct mh_plan *plan, uint64_t *r
     size_t swapping_count = 0;
     MH_EACH(group, groups)
         swapping_count += has_something_to_swap(*group);
-    uint64_t left_bytes = mh_swap_room(model);
-    uint64_t share_bytes = MH_MAX(left_bytes / MH_MAX(swapping_count, 1), 512 * model->page_bytes);
+    uint64_t shared_bytes = 0;
     MH_EACH(group, groups) {
-        uint64_t swap_bytes = has_something_to_swap(*group) ? MH_MIN(share_bytes, left_bytes) : 0;
-        left_bytes -= swap_bytes;
+        uint64_t room_bytes = has_something_to_swap(*group) ? mh_swappable_bytes(model, *group) : 0;
+        uint64_t share_bytes = MH_MAX(room_bytes / MH_MAX(swapping_count, 1), 512 * model->page_bytes);
+        uint64_t swap_bytes = MH_MIN(share_bytes, mh_excess(room_bytes, shared_bytes));
+        shared_bytes += swap_bytes;
         size_t first = plan->actions.count;
         plan_group(model, *group, swap_bytes, room_wanted_bytes, plan);
         book_steps(model, plan, first);

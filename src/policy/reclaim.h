@@ -19,7 +19,10 @@ uint64_t mh_reclaim_cycle_bytes(const struct mh_model *model, const struct mh_gr
 bool mh_reclaim_is_worth_it(const struct mh_group *group, uint64_t bytes);
 
 /* swap.c */
-uint64_t mh_swap_room(const struct mh_model *model);
+/* Works out what each group must leave of the swap. It comes before the others. */
+void mh_swap_survey(struct mh_model *model);
+/* How much more of it the group may fill, if no other does. */
+uint64_t mh_swap_room(const struct mh_model *model, const struct mh_group *group);
 /* Why the group's anonymous memory cannot go, or NULL. */
 const char *mh_swap_obstacle(const struct mh_model *model, const struct mh_group *group);
 bool mh_may_swap(const struct mh_model *model, const struct mh_group *group);

@@ -3,24 +3,103 @@
 
 #include <inttypes.h>
 
-/* This share of the swap is left for the kernel, which needs it to avoid an OOM kill. */
-#define RESERVE_SHARE 0.1
+/* A guess at what others need takes no more of the swap than this, as more can be given back. */
+#define MOST_GUESSED_SHARE 0.75
 /* Memory that takes this share of its size in zram or zswap is not worth sending there. */
 #define INCOMPRESSIBLE_SHARE 0.85
 #define COMPRESSION_SAMPLE_BYTES (16 * MH_MIB)
 #define INCOMPRESSIBLE_AGES 16
 
-uint64_t mh_swap_room(const struct mh_model *model)
+/* What a cgroup with a limit would be killed for the lack of, however much memory the host has left. */
+struct need {
+    uint64_t stated_bytes; /* what is left of its memory.swap.max, if that is less than the swap */
+    uint64_t bytes;        /* that, or else its limit again */
+    int cgroup;
+};
+
+struct needs {
+    MH_ARRAY(struct need) list; /* the largest stated one first */
+};
+
+static int compare_needs(const void *a, const void *b)
 {
-    return mh_excess(model->memory.swap_free_bytes, mh_scale(model->memory.swap_total_bytes, RESERVE_SHARE));
+    return mh_compare_u64(b, a);
+}
+
+static void list_needs(const struct mh_model *model, struct needs *needs)
+{
+    MH_EACH(cgroup, model->cgroups) {
+        uint64_t above_bytes =
+            cgroup->parent < 0 ? UINT64_MAX : model->cgroups.items[cgroup->parent].limit_bytes;
+        if (cgroup->limit_bytes >= MH_MIN(above_bytes, model->memory.total_bytes) || !cgroup->swap_room_bytes)
+            continue;
+        uint64_t stated_bytes =
+            cgroup->swap_room_bytes < model->memory.swap_total_bytes ? cgroup->swap_room_bytes : 0;
+        MH_PUSH(needs->list, (struct need){ stated_bytes, stated_bytes ? stated_bytes : cgroup->limit_bytes,
+                                            (int)(cgroup - model->cgroups.items) });
+    }
+    MH_SORT(needs->list, compare_needs);
+}
+
+/* What a group gives up is as much room under its own limits and those above it. */
+static bool is_relieved_by(const struct mh_model *model, int cgroup, const struct mh_group *group)
+{
+    int index = group->cgroup;
+    while (index > cgroup)
+        index = model->cgroups.items[index].parent;
+    return index == cgroup || model->cgroups.items[cgroup].group == group;
+}
+
+static uint64_t bytes_to_spare(const struct mh_model *model, const struct needs *needs,
+                               const struct mh_group *group)
+{
+    uint64_t most_bytes = mh_scale(model->memory.swap_total_bytes, MOST_GUESSED_SHARE);
+    uint64_t stated_bytes = 0;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < needs->list.count && bytes < most_bytes; i++) {
+        const struct need *need = &needs->list.items[i];
+        if (is_relieved_by(model, need->cgroup, group))
+            continue;
+        stated_bytes = MH_MAX(stated_bytes, need->stated_bytes);
+        bytes += need->bytes;
+    }
+    return MH_MAX(MH_MIN(bytes, most_bytes), stated_bytes);
+}
+
+void mh_swap_survey(struct mh_model *model)
+{
+    struct needs needs = { 0 };
+    list_needs(model, &needs);
+    MH_EACH_GROUP(group, model) {
+        struct mh_reclaim_state *state = &group->reclaim;
+        state->spared_swap_bytes =
+            group->settings.reclaim == MH_RECLAIM_ON ? bytes_to_spare(model, &needs, group) : 0;
+        if (group->has_counters && !group->is_stale)
+            state->lent_swap_bytes = MH_MIN(state->lent_swap_bytes, group->counters.swapped_bytes);
+    }
+    MH_CLEAR(needs.list);
+}
+
+static uint64_t room_under_limit(const struct mh_model *model)
+{
+    return mh_excess(model->memory.swap_free_bytes, mh_model_swap_floor_bytes(model));
+}
+
+uint64_t mh_swap_room(const struct mh_model *model, const struct mh_group *group)
+{
+    return MH_MIN(room_under_limit(model),
+                  mh_excess(model->memory.swap_free_bytes, group->reclaim.spared_swap_bytes));
 }
 
 const char *mh_swap_obstacle(const struct mh_model *model, const struct mh_group *group)
 {
     if (!model->memory.swap_total_bytes)
         return "there is no swap, so only file pages are taken: add zram or a swap file";
-    if (mh_swap_room(model) < MH_LEAST_RECLAIM_BYTES)
-        return "swap is nearly full, so only file pages are taken";
+    if (room_under_limit(model) < MH_LEAST_RECLAIM_BYTES)
+        return "swap is as full as swap_limit allows, so only file pages are taken";
+    if (mh_swap_room(model, group) < MH_LEAST_RECLAIM_BYTES)
+        return "the rest of the swap is left for cgroups that have a memory limit, so only file pages are "
+               "taken";
     if (model->cgroups.items[group->cgroup].swap_room_bytes < MH_LEAST_RECLAIM_BYTES)
         return "memory.swap.max leaves no swap, so only file pages are taken";
     if (model->now_usec < group->reclaim.incompressible_until_usec)
@@ -35,7 +114,7 @@ bool mh_may_swap(const struct mh_model *model, const struct mh_group *group)
 
 uint64_t mh_swappable_bytes(const struct mh_model *model, const struct mh_group *group)
 {
-    return mh_may_swap(model, group) ? mh_swap_room(model) : 0;
+    return mh_may_swap(model, group) ? mh_swap_room(model, group) : 0;
 }
 
 /* memory.reclaim on a parent would reach every descendant. */
@@ -90,6 +169,7 @@ void mh_swap_review(const struct mh_model *model, const struct mh_action *action
     else if (action->kind == MH_ACTION_EVICT)
         state->unswept_bytes += action->swapped_bytes;
 
+    state->lent_swap_bytes += action->swapped_bytes;
     state->swapped_bytes += action->swapped_bytes;
     state->compressed_bytes += action->compressed_bytes;
     if (state->swapped_bytes < COMPRESSION_SAMPLE_BYTES)

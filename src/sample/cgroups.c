@@ -10,10 +10,12 @@
 /* For the usage of a neighbour that the administrator protects. */
 #define NEIGHBOUR_INTERVALS 16
 
+/* What is read of a cgroup. */
 enum depth {
-    NOTHING,
-    PROTECTION,
-    BOUNDS_TOO,
+    NOTHING = 0,
+    PROTECTION = 1,
+    LIMITS = 2,
+    EVERYTHING = 7,
 };
 
 static bool is_older(const struct mh_sampler *sampler, uint64_t at_usec, uint64_t intervals)
@@ -23,7 +25,7 @@ static bool is_older(const struct mh_sampler *sampler, uint64_t at_usec, uint64_
 
 bool mh_cgroups_matters(const struct mh_cgroup *cgroup)
 {
-    return cgroup->reading.depth == BOUNDS_TOO || cgroup->protection[MH_MEMORY_MIN].current_bytes ||
+    return cgroup->reading.depth == EVERYTHING || cgroup->protection[MH_MEMORY_MIN].current_bytes ||
            cgroup->protection[MH_MEMORY_LOW].current_bytes;
 }
 
@@ -50,6 +52,13 @@ static void read_bounds(struct mh_model *model, int fd, struct mh_cgroup *cgroup
     }
 }
 
+static void read_limits(int fd, struct mh_cgroup *cgroup)
+{
+    cgroup->reading.limit_bytes = mh_memcg_limit(fd);
+    if (cgroup->reading.limit_bytes != UINT64_MAX)
+        cgroup->reading.swap_room_bytes = mh_memcg_swap_room(fd);
+}
+
 /* After trouble the cgroup is as it was, and still to be read. */
 static void read_settings(struct mh_sampler *sampler, struct mh_cgroup *cgroup, enum depth depth)
 {
@@ -68,9 +77,12 @@ static void read_settings(struct mh_sampler *sampler, struct mh_cgroup *cgroup, 
     if (depth != NOTHING) {
         mh_pace(sampler);
         MH_AUTO(mh_close_fd) int fd = mh_cgroups_open(sampler, cgroup);
-        read_protection(fd, &read);
-        if (depth == BOUNDS_TOO)
+        if (depth & PROTECTION)
+            read_protection(fd, &read);
+        if (depth == EVERYTHING)
             read_bounds(&sampler->model, fd, &read);
+        else if (depth & LIMITS)
+            read_limits(fd, &read);
     }
     if (mh_trouble())
         return;
@@ -119,22 +131,24 @@ static void read_root(struct mh_sampler *sampler)
     root->memory_node_ids = root->reading.memory_node_ids;
 }
 
-static enum depth depth_for(const struct mh_sampler *sampler, const struct mh_cgroup *cgroup, bool protects)
+/* `wanted` is what some group wants to know of the others. */
+static enum depth depth_for(const struct mh_sampler *sampler, const struct mh_cgroup *cgroup,
+                            enum depth wanted)
 {
     if (cgroup->leads_to_group)
-        return BOUNDS_TOO;
-    return protects && parent_of(sampler, cgroup)->leads_to_group ? PROTECTION : NOTHING;
+        return EVERYTHING;
+    return parent_of(sampler, cgroup)->leads_to_group ? wanted : wanted & LIMITS;
 }
 
 /* Watches and reads the cgroups that are not known to matter, in turns. One without a watch is read again now
  * and then. */
-static void read_at_leisure(struct mh_sampler *sampler, bool protects)
+static void read_at_leisure(struct mh_sampler *sampler, enum depth wanted)
 {
     struct mh_model *model = &sampler->model;
     sampler->has_unread_cgroups = false;
     for (size_t left = model->cgroups.count; left && !mh_trouble(); left--, sampler->leisure_turn++) {
         struct mh_cgroup *cgroup = &model->cgroups.items[sampler->leisure_turn % model->cgroups.count];
-        enum depth depth = depth_for(sampler, cgroup, protects);
+        enum depth depth = depth_for(sampler, cgroup, wanted);
         bool must_examine = !cgroup->entry.examined_at_usec ||
                             (!cgroup->reading.watch &&
                              mh_is_older(model, cgroup->entry.examined_at_usec, MH_REREAD_INTERVALS));
@@ -156,10 +170,10 @@ static void read_at_leisure(struct mh_sampler *sampler, bool protects)
 static bool is_due(const struct mh_sampler *sampler, const struct mh_cgroup *cgroup, enum depth depth)
 {
     if ((int)depth != cgroup->reading.depth)
-        return depth != PROTECTION || mh_cgroups_matters(cgroup);
+        return depth == NOTHING || depth == EVERYTHING || mh_cgroups_matters(cgroup);
     return mh_cgroups_matters(cgroup) &&
            is_older(sampler, cgroup->reading.at_usec,
-                    depth == BOUNDS_TOO ? MH_REREAD_INTERVALS : NEIGHBOUR_INTERVALS);
+                    depth == EVERYTHING ? MH_REREAD_INTERVALS : NEIGHBOUR_INTERVALS);
 }
 
 int mh_sample_cgroups(struct mh_sampler *sampler, mh_chooser choose, void *context)
@@ -170,16 +184,18 @@ int mh_sample_cgroups(struct mh_sampler *sampler, mh_chooser choose, void *conte
                 : 0;
     if (r < 0)
         return r;
-    bool protects = false;
+    enum depth wanted = NOTHING;
     MH_EACH_GROUP(group, model)
-        protects |= group->settings.protect != MH_PROTECT_OFF;
+        wanted |=
+            (group->settings.protect != MH_PROTECT_OFF ? PROTECTION : NOTHING) |
+            (group->settings.reclaim == MH_RECLAIM_ON && model->memory.swap_total_bytes ? LIMITS : NOTHING);
     mh_model_sweep_masks(model);
     read_root(sampler);
-    read_at_leisure(sampler, protects);
+    read_at_leisure(sampler, wanted);
 
     MH_EACH(cgroup, model->cgroups) {
         const struct mh_cgroup *parent = parent_of(sampler, cgroup);
-        enum depth depth = depth_for(sampler, cgroup, protects);
+        enum depth depth = depth_for(sampler, cgroup, wanted);
         if (is_due(sampler, cgroup, depth))
             read_settings(sampler, cgroup, depth);
         if (mh_trouble())

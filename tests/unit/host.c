@@ -16,9 +16,9 @@ struct host *host_new(int node_count, int cpus_a_node, uint64_t node_bytes)
     struct mh_model *model = &host->model;
     model->now_usec = 1000 * MH_SEC;
     model->page_bytes = 4096;
-    model->settings = (struct mh_daemon_settings){ .interval_usec = MH_SEC,
-                                                   .protect_limit_pct = 75,
-                                                   .max_stall_usec = 20 * MH_MSEC };
+    model->settings = (struct mh_daemon_settings){
+        .interval_usec = MH_SEC, .protect_limit_pct = 75, .swap_limit_pct = 50, .max_stall_usec = 20 * MH_MSEC
+    };
     model->recursive_protection = true;
     model->memory.total_bytes = model->memory.pageable_bytes = node_bytes * node_count;
     model->memory.swap_total_bytes = model->memory.swap_free_bytes = 4 * model->memory.total_bytes;

@@ -143,7 +143,9 @@ void check_promises(struct host *host, const struct mh_plan *plan)
     promise(!admin_floor(parent) || all.bytes <= mh_excess(parent->usage_bytes, admin_floor(parent)),
             "reclaim goes below the parent's memory.min or memory.low");
     const struct mh_host_memory *memory = &host->model.memory;
-    promise(all.swap_bytes <= mh_excess(memory->swap_free_bytes, mh_scale(memory->swap_total_bytes, 0.1)),
-            "reclaim takes the last tenth of the swap");
+    promise(all.swap_bytes <=
+                mh_excess(memory->swap_free_bytes,
+                          mh_scale(memory->swap_total_bytes, 1 - host->model.settings.swap_limit_pct / 100)),
+            "reclaim exceeds swap_limit");
     check_protection(host, plan);
 }

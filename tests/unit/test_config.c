@@ -27,7 +27,8 @@ static void test_defaults(void **state)
     const struct mh_daemon_settings *daemon = mh_config_daemon(config);
     assert_int_equal(daemon->interval_usec, 5 * MH_SEC);
     assert_int_equal(daemon->max_stall_usec, 50 * MH_MSEC);
-    assert_true(daemon->cpu_budget_pct == 5 && daemon->protect_limit_pct == 75);
+    assert_true(daemon->cpu_budget_pct == 5 && daemon->protect_limit_pct == 75 &&
+                daemon->swap_limit_pct == 50);
     assert_false(daemon->disable_kernel_balancing);
     assert_null(daemon->metrics_file);
 
@@ -44,13 +45,14 @@ static void test_defaults(void **state)
     assert_true(built_in->protect == MH_PROTECT_LOW && built_in->reclaim_above_pct == 80);
 }
 
-static const char every_key[] = "[daemon]\ninterval = 1500ms\ncpu_budget = 2.5%\nkernel_balancing = disable\n"
-                                "protect_limit = 50%\nmax_stall = 0\nmetrics_file = \"/a #b/c.prom\"\n"
-                                "[group my vms]\nmatch = a/* '#b' /\"c d\\x2d*\nexclude = a/é\ndry_run = on\n"
-                                "place = pages\nreclaim = file\nprotect = low\ncold_after = 1h30min\n"
-                                "cold_source = lru_gen\nreclaim_above = 60%\nkeep = 25%\nmax_pressure = 1%\n"
-                                "migrate_rate = 1.5G\nreclaim_rate = 8M\n"
-                                "[choices]\nenable = x%20y my%20vms\ndisable = z\n";
+static const char every_key[] =
+    "[daemon]\ninterval = 1500ms\ncpu_budget = 2.5%\nkernel_balancing = disable\n"
+    "protect_limit = 50%\nswap_limit = 30%\nmax_stall = 0\nmetrics_file = \"/a #b/c.prom\"\n"
+    "[group my vms]\nmatch = a/* '#b' /\"c d\\x2d*\nexclude = a/é\ndry_run = on\n"
+    "place = pages\nreclaim = file\nprotect = low\ncold_after = 1h30min\n"
+    "cold_source = lru_gen\nreclaim_above = 60%\nkeep = 25%\nmax_pressure = 1%\n"
+    "migrate_rate = 1.5G\nreclaim_rate = 8M\n"
+    "[choices]\nenable = x%20y my%20vms\ndisable = z\n";
 
 static void test_every_key_reaches_its_field(void **state)
 {
@@ -59,7 +61,7 @@ static void test_every_key_reaches_its_field(void **state)
     assert_int_equal(daemon->interval_usec, 1500 * MH_MSEC);
     assert_int_equal(daemon->max_stall_usec, 0);
     assert_true(daemon->cpu_budget_pct == 2.5 && daemon->protect_limit_pct == 50 &&
-                daemon->disable_kernel_balancing);
+                daemon->swap_limit_pct == 30 && daemon->disable_kernel_balancing);
     assert_string_equal(daemon->metrics_file, "/a #b/c.prom");
 
     assert_string_equal(config_verdict(config, "#b", NULL), "my vms");

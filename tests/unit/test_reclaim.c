@@ -77,10 +77,43 @@ static void test_swap_is_shared_and_never_filled(void **state)
     for (int i = 0; i < 4; i++)
         host_start(host, mostly_cold());
     host_run(host, 60);
-    assert_in_range(host->model.memory.swap_free_bytes, 40 * MH_MIB, 44 * MH_MIB);
+    assert_in_range(host->model.memory.swap_free_bytes, 200 * MH_MIB, 204 * MH_MIB);
     for (int i = 0; i < 4; i++)
-        assert_in_range(host->jobs[i].reclaimed_bytes, 85 * MH_MIB, 95 * MH_MIB);
+        assert_in_range(host->jobs[i].reclaimed_bytes, 45 * MH_MIB, 55 * MH_MIB);
+    assert_contains(host->jobs[0].group->holding[MH_DUTY_RECLAIM], "swap_limit");
     host_free(host);
+}
+
+static void test_swap_is_left_for_cgroups_with_a_limit(void **state)
+{
+    (void)state;
+    static const struct {
+        uint64_t own_limit_mib, limit_mib, swap_max_mib, swapped_mib;
+    } cases[] = {
+        { 0, 64, 0, 200 },    /* the half that swap_limit leaves is enough for it */
+        { 0, 250, 0, 150 },   /* it may outgrow its limit by as much again */
+        { 0, 1000, 0, 100 },  /* a guess takes at most three quarters */
+        { 0, 64, 380, 20 },   /* the administrator has said what it needs */
+        { 0, 1000, 16, 200 }, /* or that it gets little */
+        { 0, 9000, 0, 200 },  /* it cannot reach a limit above the host's memory */
+        { 1000, 64, 0, 200 }, /* what a group gives up is room under its own limit */
+    };
+    for (size_t i = 0; i < MH_COUNT(cases); i++) {
+        struct host *host = host_new(2, 2, 2 * MH_GIB);
+        host->model.memory.swap_total_bytes = host->model.memory.swap_free_bytes = 400 * MH_MIB;
+        struct job *job = host_start(host, mostly_cold());
+        struct job *neighbour = host_start(host, (struct job){ .threads = 1, .bytes = 16 * MH_MIB });
+        job->cgroup->limit_bytes = cases[i].own_limit_mib ? cases[i].own_limit_mib * MH_MIB : UINT64_MAX;
+        neighbour->cgroup->limit_bytes = cases[i].limit_mib * MH_MIB;
+        neighbour->cgroup->swap_room_bytes =
+            cases[i].swap_max_mib ? cases[i].swap_max_mib * MH_MIB : UINT64_MAX;
+        host_run(host, 60);
+        assert_in_range(job->reclaimed_bytes, (cases[i].swapped_mib - 4) * MH_MIB,
+                        cases[i].swapped_mib * MH_MIB);
+        assert_contains(job->group->holding[MH_DUTY_RECLAIM],
+                        cases[i].swapped_mib < 200 ? "memory limit" : "swap_limit");
+        host_free(host);
+    }
 }
 
 static void test_refaults_stop_reclaim_and_lengthen_the_age_which_then_relaxes(void **state)
@@ -270,7 +303,7 @@ static void test_thirty_groups_give_evenly_while_swap_lasts(void **state)
             host_start(host, under(source));
         host_run(host, 60);
         for (int i = 0; i < 30; i++)
-            assert_in_range(host->jobs[i].reclaimed_bytes, 81 * MH_MIB, 99 * MH_MIB);
+            assert_in_range(host->jobs[i].reclaimed_bytes, 45 * MH_MIB, 55 * MH_MIB);
         host_free(host);
     }
 }
@@ -283,6 +316,7 @@ int main(void)
         cmocka_unit_test(test_nothing_goes_while_the_host_has_room),
         cmocka_unit_test(test_anonymous_memory_stays_without_swap),
         cmocka_unit_test(test_swap_is_shared_and_never_filled),
+        cmocka_unit_test(test_swap_is_left_for_cgroups_with_a_limit),
         cmocka_unit_test(test_refaults_stop_reclaim_and_lengthen_the_age_which_then_relaxes),
         cmocka_unit_test(test_pressure_holds_reclaim),
         cmocka_unit_test(test_memory_that_does_not_compress_stays),

@@ -6,6 +6,7 @@ struct mh_binding {
     struct mh_idset node_ids; /* what its cpuset and its own memory policy both allow */
     uint64_t resident_bytes;  /* anonymous and shared memory, but no mapped files */
     uint64_t hugetlb_bytes;
+    uint64_t swapped_bytes; /* of its private memory */
 };
 
 /* Returns 0 or a negative errno, -ESRCH for a process that is gone. */

@@ -6,3 +6,6 @@
 int mh_meminfo_read_host(const struct mh_root *root, struct mh_host_memory *memory);
 /* On a kernel without NUMA, node 0 is the host. */
 int mh_meminfo_read_node(const struct mh_root *root, int node_id, struct mh_node_memory *memory);
+
+/* The free swap, at a small part of the cost of reading the file. UINT64_MAX if that fails. */
+uint64_t mh_meminfo_free_swap(void);

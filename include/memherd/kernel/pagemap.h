@@ -13,6 +13,13 @@ static inline uint64_t mh_pagemap_frame(uint64_t entry)
     return entry & ((UINT64_C(1) << 55) - 1);
 }
 
+/* Pages that are poisoned, on a device or marked for userfaultfd count as swapped too. They have the highest
+ * of the 32 numbers that otherwise tell the swap areas apart. */
+static inline bool mh_pagemap_is_in_swap(uint64_t entry)
+{
+    return entry & MH_PAGEMAP_SWAPPED && (entry & 31) < 23;
+}
+
 uint64_t mh_page_bytes(void);
 
 /* Returns a descriptor, which stays tied to the address space that the process has now. */

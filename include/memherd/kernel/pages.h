@@ -26,3 +26,8 @@ static inline void *mh_address(uint64_t address)
 {
     return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr): another process's address */
 }
+
+/* Brings up to 1,024 pages into the process's memory, on that node if it has room, by reading a byte of each.
+ * While the swap is more than half full, that frees their places in it; advice to read ahead would not.
+ * Returns how many came, up to the first that could not. */
+size_t mh_pages_fetch(pid_t pid, size_t count, void **addresses, int node_id);

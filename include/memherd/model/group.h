@@ -72,6 +72,8 @@ struct mh_reclaim_state {
     uint64_t evicted_at_usec;
     uint64_t unswappable_bytes; /* cold, but anonymous while swap cannot be used */
     uint64_t unswept_bytes;     /* paged out, and still in the swap cache */
+    uint64_t lent_swap_bytes;   /* the swap that reclaim has filled, and can give back */
+    uint64_t spared_swap_bytes; /* what it leaves free for other cgroups, which have limits */
     uint64_t incompressible_until_usec;
     uint64_t swapped_bytes;    /* since compression was last judged */
     uint64_t compressed_bytes; /* what zram and zswap took to hold that */

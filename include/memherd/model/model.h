@@ -40,7 +40,8 @@ struct mh_cgroup {
     bool is_opted_out;      /* itself, or with an ancestor */
     bool leads_to_group;    /* it is managed, or a descendant is */
 
-    /* The rest is read for those, and the protection and usage also for their children. */
+    /* The rest is read for those, the protection and usage also for their children, and the limits for all.
+     */
     const struct mh_idset *cpus; /* its effective cpuset; these belong to the model */
     const struct mh_idset *memory_node_ids;
     bool has_memory;
@@ -98,6 +99,9 @@ void mh_model_forget_masks(struct mh_model *model);
  * protection, and the booking of what has been. */
 uint64_t mh_model_spare_bytes(const struct mh_model *model, int cgroup);
 void mh_model_spend_spare(struct mh_model *model, int cgroup, uint64_t bytes);
+
+/* The swap that swap_limit leaves free. */
+uint64_t mh_model_swap_floor_bytes(const struct mh_model *model);
 
 /* What has had to be brought back between two readings of a cgroup's counters. */
 uint64_t mh_model_refault_bytes(const struct mh_model *model, const struct mh_memory_counters *before,

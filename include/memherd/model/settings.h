@@ -33,6 +33,7 @@ struct mh_daemon_settings {
     double cpu_budget_pct;
     bool disable_kernel_balancing;
     double protect_limit_pct;
+    double swap_limit_pct;
     uint64_t max_stall_usec; /* the longest that finding which thread uses what may hold up a process */
     char *metrics_file;      /* NULL for none */
 };

@@ -235,7 +235,10 @@ void fleet_generate(struct mh_model *model, const struct shape *shape)
     *model = (struct mh_model){
         .now_usec = 3600 * MH_SEC,
         .page_bytes = 4096,
-        .settings = { .interval_usec = 5 * MH_SEC, .protect_limit_pct = 75, .max_stall_usec = 20 * MH_MSEC },
+        .settings = { .interval_usec = 5 * MH_SEC,
+                      .protect_limit_pct = 75,
+                      .swap_limit_pct = 50,
+                      .max_stall_usec = 20 * MH_MSEC },
         .recursive_protection = true,
     };
     add_nodes(model, shape->nodes);

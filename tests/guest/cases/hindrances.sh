@@ -63,7 +63,6 @@ case_storm_of_reloads() {
     await 30 has_published
     cpu_ms=$(daemon_cpu_ms) at_ms=$(now_ms)
     (while reload_daemon; do pause 0.002; done) 2>/dev/null &
-    at_end kill $!
     disown
     pause 1
     section more match=jobs/a protect=on cold_after=3s >"$SCRATCH/more.conf"

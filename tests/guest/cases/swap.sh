@@ -54,14 +54,14 @@ case_swap_file_behind_zswap() {
 
 swap_left_is() { is "the free swap in MB" $(($(number_after SwapFree: /proc/meminfo) / 1024)) "$@"; }
 
-# There is 108 MB of cold memory. A tenth of the swap is the kernel's.
+# There is 108 MB of cold memory. Half of the swap is left for others.
 case_swap_fills_up() {
     write /sys/block/zram0/disksize 64M
     mkswap -q /dev/zram0
     swapon /dev/zram0
     at_end swapoff /dev/zram0
     start_under_each_source
-    within 40 logged 'swap is nearly full'
-    throughout 3 swap_left_is '>=' 4 '<=' 8
+    within 40 logged 'as full as swap_limit'
+    throughout 3 swap_left_is '>=' 30 '<=' 34
     expect each lost_little "${SOURCES[@]}"
 }

@@ -1,0 +1,122 @@
+#include "swapin.h"
+#include "memherd/kernel/bound.h"
+#include "memherd/kernel/maps.h"
+#include "memherd/kernel/memcg.h"
+#include "memherd/kernel/meminfo.h"
+#include "memherd/kernel/pagemap.h"
+#include "memherd/kernel/pages.h"
+#include "memherd/model/model.h"
+
+#include <string.h>
+
+#define STEP_PAGES 512
+/* Memory that came back any closer to a limit would push other memory out. */
+#define LIMIT_SHARE 0.9
+
+struct reader {
+    const struct mh_swapin *swapin;
+    const struct mh_borrower *borrower;
+    struct mh_idset node_ids;
+    int pagemap_fd;
+    uint64_t left_bytes;
+    uint64_t done_bytes;
+    void *addresses[STEP_PAGES];
+    size_t count;
+};
+
+static bool fits_limits(const struct mh_cgroupfs *fs, const char *cgroup, uint64_t bytes)
+{
+    MH_AUTO(mh_freep) char *path = mh_strdup(cgroup);
+    for (char *end = path + strlen(path); end; end = strrchr(path, '/')) {
+        *end = '\0';
+        MH_AUTO(mh_close_fd) int fd = mh_cgroup_open(fs, path, 0);
+        uint64_t limit_bytes = mh_memcg_limit(fd);
+        uint64_t usage_bytes = 0;
+        if (limit_bytes != UINT64_MAX)
+            mh_memcg_read_usage(fd, &usage_bytes);
+        if (usage_bytes + bytes > mh_scale(limit_bytes, LIMIT_SHARE))
+            return false;
+    }
+    return true;
+}
+
+/* The one with most room, or -1 if none has enough. */
+static int choose_node(const struct reader *reader, uint64_t bytes)
+{
+    int best_id = -1;
+    MH_EACH_ID(id, &reader->node_ids) {
+        struct mh_node_memory memory = { 0 };
+        mh_meminfo_read_node(reader->swapin->root, id, &memory);
+        if (mh_node_room(&memory) >= bytes) {
+            bytes = mh_node_room(&memory);
+            best_id = id;
+        }
+    }
+    return best_id;
+}
+
+/* Fetches the pages that have been found. Returns whether to look for more. */
+static bool fetch(struct reader *reader)
+{
+    const struct mh_swapin *swapin = reader->swapin;
+    const struct mh_borrower *borrower = reader->borrower;
+    size_t count = reader->count;
+    reader->count = 0;
+    int node_id = count ? choose_node(reader, count * mh_page_bytes()) : -1;
+    if (node_id < 0 || !fits_limits(swapin->fs, borrower->cgroup, count * mh_page_bytes()) ||
+        !mh_task_is_same(swapin->root, borrower->pid, borrower->start_ticks) || mh_trouble())
+        return false;
+    uint64_t bytes = mh_pages_fetch(borrower->live_tid, count, reader->addresses, node_id) * mh_page_bytes();
+    reader->done_bytes += bytes;
+    reader->left_bytes = mh_excess(reader->left_bytes, bytes);
+    return reader->left_bytes;
+}
+
+static bool read_mapping(struct reader *reader, const struct mh_mapping *mapping)
+{
+    uint64_t page_bytes = mh_page_bytes();
+    for (uint64_t page = mapping->start / page_bytes, end = mapping->end / page_bytes; page < end;
+         page += STEP_PAGES) {
+        uint64_t entries[STEP_PAGES];
+        size_t count = MH_MIN(end - page, STEP_PAGES);
+        if (!reader->swapin->goes_on(reader->swapin->context) ||
+            mh_pagemap_read(reader->pagemap_fd, page, count, entries) < 0)
+            return false;
+        for (size_t i = 0; i < count; i++) {
+            if (!mh_pagemap_is_in_swap(entries[i]))
+                continue;
+            reader->addresses[reader->count++] = mh_address((page + i) * page_bytes);
+            if ((reader->count == STEP_PAGES || reader->count * page_bytes >= reader->left_bytes) &&
+                !fetch(reader))
+                return false;
+        }
+    }
+    return true;
+}
+
+uint64_t mh_swapin_process(const struct mh_swapin *swapin, const struct mh_borrower *borrower,
+                           uint64_t most_bytes)
+{
+    struct mh_binding binding = { 0 };
+    mh_trouble_take();
+    if (mh_bound_read(swapin->root, borrower->live_tid, &binding) < 0 || !binding.swapped_bytes ||
+        !mh_cgroup_holds(swapin->root, swapin->fs, borrower->cgroup, borrower->cgroup_id, borrower->pid))
+        return 0;
+    MH_AUTO(mh_close_fd) int fd = mh_pagemap_open(swapin->root, borrower->live_tid);
+    struct reader reader = { .swapin = swapin,
+                             .borrower = borrower,
+                             .node_ids = binding.node_ids,
+                             .pagemap_fd = fd,
+                             .left_bytes = MH_MIN(most_bytes, binding.swapped_bytes) };
+    mh_idset_and(&reader.node_ids, &swapin->node_ids);
+    if (choose_node(&reader, mh_page_bytes()) < 0 || !fits_limits(swapin->fs, borrower->cgroup, 0))
+        return 0;
+
+    MH_AUTO(mh_maps_clear) struct mh_maps maps = { 0 };
+    mh_maps_read_layout(swapin->root, borrower->live_tid, &maps);
+    MH_EACH(mapping, maps.list)
+        if (mapping->is_accessible && !mapping->is_shared && !read_mapping(&reader, mapping))
+            return reader.done_bytes;
+    fetch(&reader);
+    return reader.done_bytes;
+}
