@@ -12,7 +12,8 @@
 
 static double usec_a_second(const struct mh_herd *herd)
 {
-    return mh_config_daemon(herd->config)->cpu_budget_pct / 100 * (double)MH_SEC;
+    double share = mh_sample_is_repaying(&herd->sampler) ? 1 - MH_REPAYING_SHARE : 1;
+    return share * mh_config_daemon(herd->config)->cpu_budget_pct / 100 * (double)MH_SEC;
 }
 
 void mh_budget_forgive(struct mh_herd *herd)
@@ -28,6 +29,8 @@ void mh_budget_charge(struct mh_herd *herd)
                    SAVED_SECONDS * usec_a_second(herd));
     budget->allowance.level -=
         (double)(cpu_usec - budget->booked_usec + mh_keeper_take_cost_usec(herd->keeper));
+    budget->allowance.level += (double)herd->sampler.borrowed_usec;
+    herd->sampler.borrowed_usec = 0;
     budget->booked_usec = cpu_usec;
 }
 

@@ -7,9 +7,11 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define SWITCH_PATH "sys/kernel/mm/lru_gen/enabled"
 #define GENERATIONS_PATH "sys/kernel/debug/lru_gen"
+#define READ_BYTES 8192
 #define SWITCH_MAIN 1UL
 #define SWITCH_WALK 2UL
 #define ANON_FIRST_SWAPPINESS 200
@@ -87,12 +89,44 @@ void mh_lru_gen_parse(char *text, mh_lru_gen_visitor visit, void *context)
     }
 }
 
-int mh_lru_gen_read(const struct mh_root *root, mh_lru_gen_visitor visit, void *context)
+/* The length of the text before its last cgroup, which may be incomplete. */
+static size_t whole_cgroups_length(const char *text)
 {
+    size_t length = 0;
+    for (const char *at = text; (at = strstr(at, "\nmemcg ")); at++)
+        length = (size_t)(at + 1 - text);
+    return length;
+}
+
+int mh_lru_gen_read(const struct mh_root *root, struct mh_lru_gen_cursor *cursor, mh_lru_gen_visitor visit, void *context)
+{
+    MH_AUTO(mh_close_fd) int fd = openat(root->fd, GENERATIONS_PATH, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return mh_read_error();
     MH_AUTO(mh_freep) char *text = NULL;
-    int r = mh_read_text(root->fd, GENERATIONS_PATH, &text);
-    mh_lru_gen_parse(text, visit, context);
-    return r;
+    size_t length = 0;
+    size_t capacity = 0;
+    for (bool is_midway = cursor->offset; !cursor->is_done;) {
+        text = mh_grow(text, length + READ_BYTES, &capacity, 1);
+        ssize_t got = TEMP_FAILURE_RETRY(pread(fd, text + length, READ_BYTES - 1, (off_t)(cursor->offset + length)));
+        if (got < 0)
+            return mh_read_error();
+        length += (size_t)got;
+        text[length] = '\0';
+        size_t whole = got ? whole_cgroups_length(text) : length;
+        if (whole) {
+            text[whole - (got > 0)] = '\0';
+            /* The rest of a line, which can be any cgroup's name, tells nothing. */
+            mh_lru_gen_parse(is_midway ? strchr(text, '\n') : text, visit, context);
+            is_midway = false;
+            memmove(text, text + whole, length - whole);
+            length -= whole;
+            cursor->offset += whole;
+        }
+        if (!got)
+            break;
+    }
+    return 0;
 }
 
 int mh_lru_gen_age(const struct mh_root *root, const struct mh_generations *generations)

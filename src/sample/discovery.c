@@ -171,7 +171,9 @@ static bool is_marked(const struct walk *walk, const struct mh_cgroup *cgroup)
 static void see_if_due(struct walk *walk, struct mh_cgroup *cgroup)
 {
     struct mh_sampler *sampler = walk->sampler;
-    if (is_marked(walk, cgroup) || !sampler->model.cgroups.count) {
+    if (!sampler->model.cgroups.count) {
+        mh_entry_see(sampler, cgroup);
+    } else if (is_marked(walk, cgroup)) {
         mh_entry_see(sampler, cgroup);
         mh_pace(sampler);
     }
@@ -342,7 +344,10 @@ int mh_discover(struct mh_sampler *sampler, mh_chooser choose, void *context)
         MH_PUSH(walk.known, (struct known){ cgroup->id, (int)(cgroup - model->cgroups.items) });
     MH_SORT(walk.known, mh_compare_u64);
 
+    uint64_t began_usec = mh_cpu_usec();
     int r = visit_all(&walk);
+    if (!model->cgroups.count)
+        mh_leisure_borrow(sampler, mh_scale(mh_cpu_usec() - began_usec, 1 - mh_share(walk.heads.count, walk.cgroups.count)));
     if (r == 0) {
         assign_groups(&walk);
         carry_over(&walk);

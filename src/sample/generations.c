@@ -1,6 +1,6 @@
 #include "generations.h"
 #include "census.h"
-#include "memherd/base/clock.h"
+#include "leisure.h"
 #include "memherd/kernel/lru_gen.h"
 #include "pace.h"
 #include "tracker.h"
@@ -18,10 +18,14 @@
 /* Protection cannot wait for half of a long cold age, so the first walks come early. */
 #define FIRST_WALK_INTERVALS 6
 #define EARLY_PARTS 16
+/* A cgroup moves up in the table when others are removed, or have fewer generations. */
+#define SLACK_BYTES (8 * MH_KIB)
 
 struct reader {
     struct mh_model *model;
     MH_ARRAY(struct mh_cgroup *) by_path;
+    struct mh_lru_gen_cursor cursor;
+    size_t found_count; /* of those with the id that they had, so that no namesake can follow */
 };
 
 static int compare_path_to_cgroup(const void *key, const void *item)
@@ -34,6 +38,14 @@ static int compare_paths(const void *a, const void *b)
     return compare_path_to_cgroup((*(struct mh_cgroup *const *)a)->path, b);
 }
 
+static unsigned memcg_id_of(const struct mh_model *model, const struct mh_cgroup *cgroup)
+{
+    for (int node = 0; cgroup->generations && node < model->topology.count; node++)
+        if (cgroup->generations[node].memcg_id)
+            return cgroup->generations[node].memcg_id;
+    return 0;
+}
+
 static void keep(const char *path, const struct mh_generations *generations, void *context)
 {
     struct reader *reader = context;
@@ -41,9 +53,25 @@ static void keep(const char *path, const struct mh_generations *generations, voi
     int node = mh_topology_index(&reader->model->topology, generations->node_id);
     if (!slot || node < 0)
         return;
-    if (!(*slot)->generations)
-        (*slot)->generations = MH_NEW(struct mh_generations, (size_t)reader->model->topology.count);
-    (*slot)->generations[node] = *generations;
+    struct mh_cgroup *cgroup = *slot;
+    if (!cgroup->generations)
+        cgroup->generations = MH_NEW(struct mh_generations, (size_t)reader->model->topology.count);
+    bool is_first_node = generations->memcg_id != memcg_id_of(reader->model, cgroup);
+    if (is_first_node)
+        memset(cgroup->generations, 0, (size_t)reader->model->topology.count * sizeof(*generations));
+    cgroup->generations[node] = *generations;
+    cgroup->reading.lru_gen_offset = reader->cursor.offset;
+    reader->found_count += is_first_node && generations->memcg_id == cgroup->reading.memcg_id;
+    reader->cursor.is_done = reader->found_count == reader->by_path.count;
+}
+
+static void read_from(struct mh_sampler *sampler, struct reader *reader, uint64_t offset)
+{
+    reader->cursor = (struct mh_lru_gen_cursor){ .offset = offset };
+    reader->found_count = 0;
+    MH_EACH(cgroup, reader->by_path)
+        mh_freep(&(*cgroup)->generations);
+    mh_lru_gen_read(sampler->root, &reader->cursor, keep, reader);
 }
 
 static bool uses_generations(const struct mh_group *group)
@@ -60,7 +88,20 @@ static void read_all(struct mh_sampler *sampler)
             MH_PUSH(reader.by_path, cgroup);
     }
     MH_SORT(reader.by_path, compare_paths);
-    mh_lru_gen_read(sampler->root, keep, &reader);
+
+    uint64_t began_usec = mh_cpu_usec();
+    uint64_t offset = UINT64_MAX;
+    MH_EACH(cgroup, reader.by_path)
+        offset = MH_MIN(offset, mh_excess((*cgroup)->reading.lru_gen_offset, SLACK_BYTES));
+    if (reader.by_path.count)
+        read_from(sampler, &reader, offset);
+    if (reader.by_path.count && offset && !reader.cursor.is_done)
+        read_from(sampler, &reader, 0);
+    MH_EACH(cgroup, reader.by_path)
+        (*cgroup)->reading.memcg_id = mh_trouble() ? 0 : memcg_id_of(&sampler->model, *cgroup);
+    double own_share = mh_share(reader.by_path.count, sampler->model.cgroups.count);
+    if (mh_leisure_borrow(sampler, mh_scale(mh_cpu_usec() - began_usec, 1 - own_share)))
+        sampler->lru_gen_paid_at_usec = sampler->repaid_at_usec;
     MH_CLEAR(reader.by_path);
 }
 
@@ -210,9 +251,9 @@ bool mh_generations_sample(struct mh_sampler *sampler, uint64_t cpu_deadline_use
         is_wanted |= group->reclaim.wants_generations || has_changed(group);
     }
     MH_SORT(due, compare_aging_times);
-    /* The file lists every cgroup of the host. */
-    bool is_whole = (!due.count && !is_wanted) ||
-                    age_and_count(sampler, due.items, due.count, cpu_deadline_usec) == due.count;
+    bool is_whole = !due.count && !is_wanted;
+    if (!is_whole && model->now_usec >= sampler->lru_gen_paid_at_usec)
+        is_whole = age_and_count(sampler, due.items, due.count, cpu_deadline_usec) == due.count;
     MH_CLEAR(due);
 
     MH_EACH_GROUP(group, model) {

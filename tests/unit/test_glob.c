@@ -64,6 +64,17 @@ static void test_agrees_with_the_definition(void **state)
     }
 }
 
+static void test_start_of_a_path_tells_whether_to_look_below(void **state)
+{
+    (void)state;
+    assert_true(mh_glob_may_start_with("a/b/c", "a/b/"));
+    assert_true(mh_glob_may_start_with("a/*/c", "a/x/"));
+    assert_true(mh_glob_may_start_with("a/**", "a/x/y/"));
+    assert_false(mh_glob_may_start_with("a/b", "a/b/"));
+    assert_false(mh_glob_may_start_with("a/*", "a/x/"));
+    assert_false(mh_glob_may_start_with("ab/*", "a/"));
+}
+
 static void test_many_stars_do_not_backtrack(void **state)
 {
     (void)state;
@@ -83,6 +94,7 @@ int main(void)
         cmocka_unit_test(test_wildcards),
         cmocka_unit_test(test_backslashes_and_brackets_are_literal),
         cmocka_unit_test(test_agrees_with_the_definition),
+        cmocka_unit_test(test_start_of_a_path_tells_whether_to_look_below),
         cmocka_unit_test(test_many_stars_do_not_backtrack),
     };
     return cmocka_run_group_tests_name("glob", tests, NULL, NULL);

@@ -2,6 +2,7 @@
 #include "../../src/sample/census.h"
 #include "../../src/sample/tracker.h"
 #include "host.h"
+#include "memherd/base/buffer.h"
 #include "memherd/kernel/lru_gen.h"
 #include "memherd/kernel/pagemap.h"
 #include "testing.h"
@@ -40,6 +41,50 @@ static void note(const char *path, const struct mh_generations *generations, voi
     assert_true(visits->count < 8);
     visits->paths[visits->count] = path;
     visits->generations[visits->count++] = *generations;
+}
+
+struct search {
+    struct mh_lru_gen_cursor cursor;
+    unsigned wanted_id;
+    uint64_t found_at;
+    unsigned first_id;
+    unsigned count;
+};
+
+static void search_for(const char *path, const struct mh_generations *generations, void *context)
+{
+    struct search *search = context;
+    assert_int_equal(generations->newest_seq, generations->memcg_id);
+    assert_int_equal(*path, 'g');
+    search->first_id = search->count++ ? search->first_id : generations->memcg_id;
+    assert_int_equal(generations->memcg_id, search->first_id + search->count - 1);
+    if (generations->memcg_id == search->wanted_id) {
+        search->found_at = search->cursor.offset;
+        search->cursor.is_done = true;
+    }
+}
+
+static void test_a_long_table_is_read_only_around_a_cgroup(void **state)
+{
+    struct tree *tree = *state;
+    struct mh_buffer buffer;
+    FILE *out = mh_buffer_start(&buffer);
+    for (unsigned id = 1; id <= 3000; id++)
+        fprintf(out, "memcg %5u /gmemcg 7 /forged\n node     0\n %10u 1 2 3\n", id, id);
+    MH_AUTO(mh_freep) char *text = mh_buffer_finish(&buffer);
+    tree_write(tree, GENERATIONS, "%s", text);
+
+    struct search all = { 0 };
+    assert_int_equal(mh_lru_gen_read(&tree->root, &all.cursor, search_for, &all), 0);
+    assert_int_equal(all.count, 3000);
+    struct search first = { .wanted_id = 2000 };
+    assert_int_equal(mh_lru_gen_read(&tree->root, &first.cursor, search_for, &first), 0);
+    assert_in_range(first.count, 2000, 2200);
+    for (uint64_t early = 1; early < 64; early++) {
+        struct search again = { .wanted_id = 2000, .cursor.offset = first.found_at - early };
+        assert_int_equal(mh_lru_gen_read(&tree->root, &again.cursor, search_for, &again), 0);
+        assert_true(again.cursor.is_done && again.count < 400);
+    }
 }
 
 static void test_generations_are_read_newest_first(void **state)
@@ -158,6 +203,7 @@ static void test_ids_out_of_range_are_skipped(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        TREE_TEST(test_a_long_table_is_read_only_around_a_cgroup),
         TREE_TEST(test_each_lack_has_its_own_error),
         cmocka_unit_test(test_generations_are_read_newest_first),
         TREE_TEST(test_eviction_always_has_a_limit_and_only_the_oldest_generation),

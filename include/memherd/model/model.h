@@ -21,6 +21,8 @@ struct mh_cgroup_reading {
     const struct mh_idset *memory_node_ids;
     uint64_t limit_bytes;
     uint64_t swap_room_bytes;
+    unsigned memcg_id;       /* in MGLRU's table; 0 until all of that has been read */
+    uint64_t lru_gen_offset; /* about where it was in that */
 };
 
 /* What src/sample knows of a cgroup's place in the tree. */

@@ -29,6 +29,7 @@ struct mh_sampler {
     struct mh_zones zones;
     bool knows_zones;
     int lru_gen_error; /* 0 if generations can be used */
+    uint64_t lru_gen_paid_at_usec; /* a table that lists very many cgroups is not read again before */
     bool has_too_many_groups;
     bool lacks_numa_maps;
 
@@ -40,6 +41,8 @@ struct mh_sampler {
     uint64_t leisure_usec;         /* what is left of this cycle's CPU time for cgroups outside the groups */
     size_t leisure_turn;           /* the one to go on with */
     bool has_unread_cgroups;
+    uint64_t borrowed_usec; /* CPU time that is not to be charged at once; the pacer takes this */
+    uint64_t repaid_at_usec; /* instead the budget is less by MH_REPAYING_SHARE until then */
     struct mh_cgroup root_cgroup;
 
     uint64_t cycle;
@@ -49,6 +52,13 @@ struct mh_sampler {
     uint64_t own_cpu_usec;
     double sample_cost_usec; /* of reading one sample; 0 until that is known */
 };
+
+#define MH_REPAYING_SHARE 0.4
+
+static inline bool mh_sample_is_repaying(const struct mh_sampler *sampler)
+{
+    return sampler->model.now_usec < sampler->repaid_at_usec;
+}
 
 /* Returns 0, or the negative errno of trouble. It has to be closed either way. */
 int mh_sampler_open(struct mh_sampler *sampler, const struct mh_root *root, const struct mh_cgroupfs *fs);

@@ -3,8 +3,8 @@
 # Guest: --nodes 2 --cpus-per-node 2 --node-memory 512 --kernel debian-6.12 --light
 
 make_crowd() {
-    make_group "$1"
-    mkdir "$CGROUPS/$1"/empty{1..3000}
+    make_group "$1/empty0"
+    mkdir "$CGROUPS/$1"/empty{1..2999}
 }
 
 daemon_cpu_ms() {
