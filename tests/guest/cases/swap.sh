@@ -39,7 +39,7 @@ case_swap_disk() {
 # Long.
 case_swap_file_behind_zswap() {
     mount_disk
-    head -c 200M /dev/zero >"$DISK/swap"
+    head -c 256M /dev/zero >"$DISK/swap"
     chmod 600 "$DISK/swap"
     mkswap -q "$DISK/swap"
     swapon "$DISK/swap"
