@@ -98,7 +98,8 @@ static size_t whole_cgroups_length(const char *text)
     return length;
 }
 
-int mh_lru_gen_read(const struct mh_root *root, struct mh_lru_gen_cursor *cursor, mh_lru_gen_visitor visit, void *context)
+int mh_lru_gen_read(const struct mh_root *root, struct mh_lru_gen_cursor *cursor, mh_lru_gen_visitor visit,
+                    void *context)
 {
     MH_AUTO(mh_close_fd) int fd = openat(root->fd, GENERATIONS_PATH, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
@@ -108,7 +109,8 @@ int mh_lru_gen_read(const struct mh_root *root, struct mh_lru_gen_cursor *cursor
     size_t capacity = 0;
     for (bool is_midway = cursor->offset; !cursor->is_done;) {
         text = mh_grow(text, length + READ_BYTES, &capacity, 1);
-        ssize_t got = TEMP_FAILURE_RETRY(pread(fd, text + length, READ_BYTES - 1, (off_t)(cursor->offset + length)));
+        ssize_t got =
+            TEMP_FAILURE_RETRY(pread(fd, text + length, READ_BYTES - 1, (off_t)(cursor->offset + length)));
         if (got < 0)
             return mh_read_error();
         length += (size_t)got;

@@ -67,7 +67,7 @@ int mh_pages_bounce(pid_t pid, size_t count, void **addresses, int home_id, int 
     MH_AUTO(mh_freep) int *node_ids = MH_NEW(int, 2 * count);
     MH_AUTO(mh_freep) int *statuses = MH_NEW(int, 2 * count);
     for (size_t i = 0; i < 2 * count; i++) {
-        stops[i] = addresses[i % count];
+        stops[i] = addresses[i < count ? i : i - count];
         node_ids[i] = i < count ? away_id : home_id;
         statuses[i] = -EAGAIN;
     }

@@ -347,7 +347,8 @@ int mh_discover(struct mh_sampler *sampler, mh_chooser choose, void *context)
     uint64_t began_usec = mh_cpu_usec();
     int r = visit_all(&walk);
     if (!model->cgroups.count)
-        mh_leisure_borrow(sampler, mh_scale(mh_cpu_usec() - began_usec, 1 - mh_share(walk.heads.count, walk.cgroups.count)));
+        mh_leisure_borrow(sampler, mh_scale(mh_cpu_usec() - began_usec,
+                                            1 - mh_share(walk.heads.count, walk.cgroups.count)));
     if (r == 0) {
         assign_groups(&walk);
         carry_over(&walk);

@@ -28,8 +28,8 @@ static inline void mh_leisure_end(struct mh_sampler *sampler, uint64_t began_use
     sampler->leisure_usec = mh_excess(sampler->leisure_usec, mh_cpu_usec() - began_usec);
 }
 
-/* For such work that cannot be done in parts. If it has taken more than a cycle's share it is paid off later, so that the
- * groups need not wait for that. Returns whether it has. */
+/* For such work that cannot be done in parts. If it has taken more than a cycle's share it is paid off later,
+ * so that the groups need not wait for that. Returns whether it has. */
 static inline bool mh_leisure_borrow(struct mh_sampler *sampler, uint64_t cpu_usec)
 {
     const struct mh_daemon_settings *settings = &sampler->model.settings;

@@ -7,8 +7,8 @@
 struct mh_lender;
 
 /* Tells it what the groups have in swap, and what the plan is about to add, and books what has come back. The
- * first loan makes *lender and starts its thread. */
-void mh_lender_follow(struct mh_lender **lender, const struct mh_root *root, const struct mh_cgroupfs *fs,
+ * first loan puts a lender in *slot and starts its thread. */
+void mh_lender_follow(struct mh_lender **slot, const struct mh_root *root, const struct mh_cgroupfs *fs,
                       struct mh_model *model, const struct mh_plan *plan);
 /* Ends the thread. Accepts a pointer to NULL. */
-void mh_lender_freep(struct mh_lender **lender);
+void mh_lender_freep(struct mh_lender **slot);

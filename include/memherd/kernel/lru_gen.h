@@ -16,13 +16,14 @@ int mh_lru_gen_check(const struct mh_root *root);
 typedef void (*mh_lru_gen_visitor)(const char *path, const struct mh_generations *generations, void *context);
 void mh_lru_gen_parse(char *text, mh_lru_gen_visitor visit, void *context);
 
-/* The file lists every cgroup of the host, and the kernel counts them from the first again for each page of it
- * that is read. Skipping to an offset takes only one pass. */
+/* The file lists every cgroup of the host, and the kernel counts them from the first again for each page of
+ * it that is read. Skipping to an offset takes only one pass. */
 struct mh_lru_gen_cursor {
     uint64_t offset; /* where to begin; during a visit, at most a few pages before that cgroup */
     bool is_done;    /* for `visit` to set */
 };
-int mh_lru_gen_read(const struct mh_root *root, struct mh_lru_gen_cursor *cursor, mh_lru_gen_visitor visit, void *context);
+int mh_lru_gen_read(const struct mh_root *root, struct mh_lru_gen_cursor *cursor, mh_lru_gen_visitor visit,
+                    void *context);
 
 /* Walks the page tables of the cgroup's processes, and begins a new generation. */
 int mh_lru_gen_age(const struct mh_root *root, const struct mh_generations *generations);

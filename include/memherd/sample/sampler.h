@@ -28,7 +28,7 @@ struct mh_sampler {
     struct mh_kpage kpage;
     struct mh_zones zones;
     bool knows_zones;
-    int lru_gen_error; /* 0 if generations can be used */
+    int lru_gen_error;             /* 0 if generations can be used */
     uint64_t lru_gen_paid_at_usec; /* a table that lists very many cgroups is not read again before */
     bool has_too_many_groups;
     bool lacks_numa_maps;
@@ -41,7 +41,7 @@ struct mh_sampler {
     uint64_t leisure_usec;         /* what is left of this cycle's CPU time for cgroups outside the groups */
     size_t leisure_turn;           /* the one to go on with */
     bool has_unread_cgroups;
-    uint64_t borrowed_usec; /* CPU time that is not to be charged at once; the pacer takes this */
+    uint64_t borrowed_usec;  /* CPU time that is not to be charged at once; the pacer takes this */
     uint64_t repaid_at_usec; /* instead the budget is less by MH_REPAYING_SHARE until then */
     struct mh_cgroup root_cgroup;
 
