@@ -125,7 +125,8 @@ static void plan_offers(const struct mh_model *model, struct mh_action bounds, c
     /* A walk flushes no TLB, and a page that stays in one is used without a trace. Evicting flushes them, so
      * one batch goes first, and the rest once such pages have had a cycle to show themselves. */
     bool is_pilot =
-        !state->evicted_at_usec || model->now_usec - state->evicted_at_usec > state->cold_age_usec;
+        !state->evicted_at_usec || model->now_usec - state->evicted_at_usec >
+                                       MH_MAX(state->cold_age_usec, 2 * bounds.group->elapsed_usec);
     MH_EACH(offer, offers->list) {
         if (!gives[offer->node])
             continue;
