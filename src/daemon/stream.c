@@ -94,8 +94,8 @@ static uint64_t step_move(struct mh_herd *herd, struct stream *stream, uint64_t 
     return bytes;
 }
 
-/* Returns the bytes that it has moved. Bounces that tell much soon end the trace, and count as moves. The
- * others could go on for long, and count as looking. */
+/* Returns the bytes that it has moved. That counts as looking, but for the bounces of a set's first trace
+ * that tell much: they are few, and a part of placing it. */
 static uint64_t step_trace(struct mh_herd *herd, struct mh_action *action, struct convoy *convoy)
 {
     const struct mh_model *model = &herd->sampler.model;
@@ -109,7 +109,7 @@ static uint64_t step_trace(struct mh_herd *herd, struct mh_action *action, struc
         mh_budget_charge(herd);
         mh_actor_bounce(&herd->actor, model, action, &bounce);
         is_telling = mh_look_for_touches(model, action, &bounce);
-        if (is_telling)
+        if (is_telling && action->is_first_trace)
             mh_budget_forgive(herd);
     }
     mh_budget_charge(herd);

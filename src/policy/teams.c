@@ -8,7 +8,8 @@
 /* A split that has held is checked again after a third of the time that it has held for, within these. */
 #define SOONEST_CHECK_INTERVALS 4
 #define LATEST_CHECK_INTERVALS 64
-/* And no sooner than after this many times as long as its trace took. */
+/* That, and the next try after a failure, come no sooner than after this many times as long as the trace
+ * took. */
 #define REST_FACTOR 4
 #define LONGEST_RETRY_BITS 8
 #define FAILURES_TO_DISBAND 3
@@ -65,6 +66,8 @@ static void learn_from_trace(const struct mh_model *model, struct mh_set *set)
         placement->trace.failures++;
     } else {
         mh_back_off(model, &placement->trace, LONGEST_RETRY_BITS);
+        placement->trace.next_at_usec =
+            MH_MAX(placement->trace.next_at_usec, model->now_usec + REST_FACTOR * set->trace_usec);
         if (placement->trace.failures >= FAILURES_TO_DISBAND && set->touches.list.count)
             mh_split_clear(&placement->split);
     }
@@ -80,6 +83,8 @@ static void plan_trace(const struct mh_model *model, struct mh_group *group, str
     if (busy_count < 2 || (placement->role == MH_ROLE_FOLLOW && group->holding[MH_DUTY_PLACE]))
         return;
 
+    bool is_first = !placement->split.ranges.count &&
+                    placement->trace.failures <= (placement->candidate.ranges.count ? 1 : 0);
     if (placement->trace_is_refused)
         group->holding[MH_DUTY_PLACE] =
             "a job spans nodes, and the kernel will not say which thread uses what";
@@ -87,7 +92,9 @@ static void plan_trace(const struct mh_model *model, struct mh_group *group, str
         group->holding[MH_DUTY_PLACE] =
             "a job spans nodes, and finding which thread uses what would exceed max_stall";
     else if (set->is_traced || model->now_usec >= placement->trace.next_at_usec)
-        mh_plan_add(plan, &(struct mh_action){ .kind = MH_ACTION_TRACE, .group = group, .set = set },
+        mh_plan_add(plan,
+                    &(struct mh_action){
+                        .kind = MH_ACTION_TRACE, .group = group, .set = set, .is_first_trace = is_first },
                     "%s busy_threads=%zu", placement->split.ranges.count ? "check_teams" : "spans_nodes",
                     busy_count);
 }

@@ -36,8 +36,9 @@ struct mh_action {
     const struct mh_idset *cpus; /* one of the model's masks */
 
     /* MOVE */
-    bool moves_all;   /* nearly all is hot, or use cannot be measured */
-    bool is_exchange; /* another move makes room on its targets */
+    bool moves_all;      /* nearly all is hot, or use cannot be measured */
+    bool is_first_trace; /* or the one that is to confirm it */
+    bool is_exchange;    /* another move makes room on its targets */
 
     /* EVICT, RETIRE, PROBE, TRIM */
     int node; /* or -1 for any */
