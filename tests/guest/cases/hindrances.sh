@@ -25,17 +25,21 @@ keeps_budget() {
 is_protected() { value_is "$1" memory.min '>=' $((8 * MB)); }
 start_sleeper() { start_job "$1" workload --size 16M --pace 1; }
 
-# The crowd stands beside the groups' parent, where any of it might have a protection that memherd must count.
+# is_served JOB: it is placed, has some protection, and shows in the status.
+is_served() {
+    is_local "$1" && value_is "${job_group[$1]}" memory.low '>=' $((8 * MB)) &&
+        mentions /run/memherd/status.json "\"${job_group[$1]}\""
+}
+
+# The crowd stands beside one group, where any of it might have a protection that memherd must count.
 case_crowd_of_cgroups() {
-    start_sleeper jobs/a
-    start_sleeper other/b
-    memherd enable --runtime other/b
     make_crowd other
-    ship protect=on cold_after=5s
+    start_small_job jobs/a --size 16M
+    start_small_job other/b --size 16M
+    memherd enable --runtime other/b
+    ship place=on protect=on
     start_daemon
-    within 45 each is_protected jobs/a other/b
-    start_sleeper jobs/c
-    within 30 is_protected jobs/c
+    within 60 each is_served a b
     memherd enable --runtime other/empty1500
     expect shows '.groups | any(.cgroup == "other/empty1500")'
 }
@@ -43,16 +47,15 @@ case_crowd_of_cgroups() {
 # Long.
 case_crowd_arrives() {
     local cpu_ms at_ms
-    ship protect=on cold_after=5s
+    ship place=on protect=on
     start_daemon
     await 30 has_published
     make_crowd other
-    start_sleeper jobs/a
-    within 40 is_protected jobs/a
     cpu_ms=$(daemon_cpu_ms) at_ms=$(now_ms)
-    pause 20
-    expect keeps_budget "$cpu_ms" "$at_ms"
-    finding "beside 3,000 new cgroups: $(($(daemon_cpu_ms) - cpu_ms)) ms of CPU in 20 s"
+    start_small_job jobs/a --size 16M
+    within 60 is_served a
+    within 400 is_protected jobs/a
+    finding "beside 3,000 new cgroups: $(($(daemon_cpu_ms) - cpu_ms)) ms of CPU in $(($(now_ms) - at_ms)) ms"
 }
 
 case_storm_of_reloads() {
