@@ -1,10 +1,22 @@
+/* How much headroom a scope has, and how long that lasts. */
 #include "memherd/act/shortage.h"
+#include "memherd/base/clock.h"
+#include "memherd/kernel/memcg.h"
+#include "memherd/kernel/meminfo.h"
+
+#include <errno.h>
 
 /* From the end of the guard's sleep until its write has taken effect. */
-#define REACTION_USEC (20 * MH_MSEC)
-#define SHORTEST_SLEEP_USEC (10 * MH_MSEC)
+#define REACTION_USEC (8 * MH_MSEC)
+#define SHORTEST_SLEEP_USEC (2 * MH_MSEC)
 /* The kernel's counters lag, and it fails to reclaim the last pages. */
 #define SLACK_BYTES (16 * MH_MIB)
+/* Memory that has to be swapped out before it can be filled lasts at least this many times as long. */
+#define SWAP_WEIGHT 2
+/* In multiples of the need: the headroom at which a closer look is taken, and at which that ends. */
+#define SURVEY_NEEDS 2
+#define ENOUGH_NEEDS 8
+#define SURVEY_LASTS_USEC MH_SEC
 
 static uint64_t growth_in(const struct mh_scope *scope, uint64_t usec)
 {
@@ -14,7 +26,7 @@ static uint64_t growth_in(const struct mh_scope *scope, uint64_t usec)
 uint64_t mh_scope_headroom(const struct mh_scope *scope)
 {
     uint64_t kept_bytes = mh_excess(scope->hard_bytes, scope->uncached_bytes);
-    uint64_t bytes = mh_excess(scope->room.cache_bytes, kept_bytes) + scope->swappable_bytes;
+    uint64_t bytes = mh_excess(scope->room.cache_bytes, kept_bytes) + SWAP_WEIGHT * scope->swappable_bytes;
     return scope->room.free_bytes + MH_MIN(bytes, UINT64_MAX - scope->room.free_bytes);
 }
 
@@ -41,4 +53,97 @@ void mh_scope_follow(struct mh_scope *scope, const struct mh_room *room)
     scope->uncached_bytes = mh_excess(scope->uncached_bytes, gone_bytes);
     scope->swappable_bytes = mh_excess(scope->swappable_bytes, gone_bytes);
     scope->room = *room;
+}
+
+static bool is_holder(uint64_t id, const void *context)
+{
+    const struct mh_scope *scope = context;
+    return MH_FIND(scope->holders, &id, mh_compare_u64);
+}
+
+/* The part of a holder's protection that keeps none of the scope's page cache. */
+static uint64_t uncached_bytes(const struct mh_scope *scope, const struct mh_cgroupfs *fs,
+                               const struct mh_holder *holder)
+{
+    MH_AUTO(mh_close_fd) int fd = mh_cgroup_open(fs, holder->path, holder->id);
+    uint64_t usage_bytes = 0;
+    struct mh_evictable memory = { 0 };
+    if (mh_memcg_read_usage(fd, &usage_bytes) < 0 || mh_room_read_evictable(fd, -1, &memory) < 0)
+        return 0;
+    uint64_t kept_bytes = mh_excess(holder->bytes, mh_excess(usage_bytes, memory.cache_bytes));
+    if (scope->node_id >= 0 && mh_room_read_evictable(fd, scope->node_id, &memory) == 0)
+        kept_bytes = MH_MIN(kept_bytes, memory.cache_bytes);
+    return holder->bytes - kept_bytes;
+}
+
+static void survey(struct mh_scope *scope, const struct mh_root *root, const struct mh_cgroupfs *fs, int fd)
+{
+    uint64_t enough_bytes = ENOUGH_NEEDS * mh_scope_need(scope);
+    uint64_t all_bytes = scope->room.free_bytes + scope->room.cache_bytes;
+    scope->uncached_bytes = scope->swappable_bytes = 0;
+    MH_EACH(holder, scope->holders)
+        if (mh_scope_headroom(scope) < MH_MIN(enough_bytes, all_bytes))
+            scope->uncached_bytes += uncached_bytes(scope, fs, holder);
+    struct mh_swap_search search = { scope->node_id, mh_excess(enough_bytes, mh_scope_headroom(scope)),
+                                     is_holder, scope };
+    search.enough_bytes = MH_MIN(search.enough_bytes, scope->swap_room_bytes);
+    if (search.enough_bytes)
+        scope->swappable_bytes = mh_room_find_swappable(root, fd, &search);
+    scope->surveyed_at_usec = mh_now_usec();
+}
+
+static int read_room(const struct mh_scope *scope, const struct mh_root *root, int fd, uint64_t wanted_bytes,
+                     struct mh_room *room)
+{
+    if (!scope->id)
+        return scope->node_id < 0 ? mh_room_read_host(root, room)
+                                  : mh_room_read_node(root, scope->node_id, room);
+    if (fd >= 0)
+        return mh_room_read_cgroup(fd, scope->growth_bytes + wanted_bytes, room);
+    *room = (struct mh_room){ .free_bytes = UINT64_MAX };
+    return fd == -ESRCH ? 0 : fd;
+}
+
+void mh_scope_measure(struct mh_scope *scope, const struct mh_root *root, const struct mh_cgroupfs *fs,
+                      uint64_t wanted_bytes)
+{
+    MH_AUTO(mh_close_fd) int fd = scope->id ? mh_cgroup_open(fs, scope->path, scope->id) : -1;
+    scope->unused_bytes = scope->id ? 0 : mh_room_host_unused();
+    struct mh_room room = { 0 };
+    int r = read_room(scope, root, fd, wanted_bytes, &room);
+    mh_scope_follow(scope, r < 0 ? &(struct mh_room){ 0 } : &room);
+    scope->glanced_bytes = scope->room.free_bytes;
+    bool is_old = mh_now_usec() - scope->surveyed_at_usec > SURVEY_LASTS_USEC;
+    if (is_old || r < 0)
+        scope->uncached_bytes = scope->swappable_bytes = 0;
+    if (r == 0 && mh_scope_headroom(scope) < (is_old ? SURVEY_NEEDS * mh_scope_need(scope) : wanted_bytes))
+        survey(scope, root, fs, scope->id ? fd : fs->fd);
+}
+
+/* Whatever the host has lost may have been this node's, and whatever it has gained another's. */
+uint64_t mh_scope_glance(struct mh_scope *scope, uint64_t unused_bytes)
+{
+    scope->glanced_bytes = mh_excess(scope->glanced_bytes, mh_excess(scope->unused_bytes, unused_bytes));
+    scope->unused_bytes = unused_bytes;
+    if (scope->glanced_bytes < MH_MAX(SURVEY_NEEDS * mh_scope_need(scope), mh_scope_headroom(scope) / 2))
+        return 0;
+    return mh_scope_sleep_usec(
+        &(struct mh_scope){ .growth_bytes = scope->growth_bytes, .room.free_bytes = scope->glanced_bytes });
+}
+
+bool mh_scope_is_exposed(const struct mh_scope *scope, const struct mh_root *root,
+                         const struct mh_cgroupfs *fs)
+{
+    struct mh_host_memory host = { 0 };
+    uint64_t bytes = 0;
+    mh_trouble_take();
+    mh_meminfo_read_host(root, &host);
+    for (size_t i = 0; i < scope->holders.count && bytes < SLACK_BYTES; i++) {
+        MH_AUTO(mh_close_fd)
+        int fd = mh_cgroup_open(fs, scope->holders.items[i].path, scope->holders.items[i].id);
+        struct mh_evictable memory = { 0 };
+        mh_room_read_evictable(fd, scope->node_id, &memory);
+        bytes += memory.cache_bytes + MH_MIN(memory.anon_bytes, host.swap_free_bytes);
+    }
+    return mh_trouble_take() || bytes >= SLACK_BYTES;
 }

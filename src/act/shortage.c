@@ -7,66 +7,20 @@
 #include "memherd/kernel/writes.h"
 #include "settings.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* More than this many fill a node no faster: its memory's bandwidth is the limit. */
-#define FILLING_CPUS_A_NODE 32
+#define FILLING_CPUS_A_NODE 16
+/* What a fast server's CPU fills in a second, for as long as this one's cannot be measured. */
+#define ASSUMED_FILL_BYTES (16 * MH_GIB)
 #define PAUSE_INTERVALS 12
-/* In multiples of the need: for hard protection to come back, to take a closer look, and to end that. */
+/* Hard protection comes back with this many times the headroom that is needed. */
 #define RELIEF_NEEDS 1.5
-#define SURVEY_NEEDS 2
-#define ENOUGH_NEEDS 8
-#define SURVEY_LASTS_USEC MH_SEC
 #define LONGEST_SLEEP_USEC (5 * MH_SEC)
+#define LONGEST_FILL_GAP_USEC (3600 * MH_SEC)
 #define RETRY_USEC (100 * MH_MSEC)
-
-static bool is_holder(uint64_t id, const void *context)
-{
-    const struct mh_scope *scope = context;
-    return MH_FIND(scope->holders, &id, mh_compare_u64);
-}
-
-static void survey(const struct mh_actor *actor, struct mh_scope *scope, int fd)
-{
-    uint64_t enough_bytes = ENOUGH_NEEDS * mh_scope_need(scope);
-    scope->uncached_bytes = scope->swappable_bytes = 0;
-    MH_EACH(holder, scope->holders) {
-        if (mh_scope_headroom(scope) >=
-            MH_MIN(enough_bytes, scope->room.free_bytes + scope->room.cache_bytes))
-            break;
-        MH_AUTO(mh_close_fd) int holder_fd = mh_cgroup_open(actor->fs, holder->path, holder->id);
-        uint64_t bytes = 0;
-        mh_room_read_uncached(holder_fd, &bytes);
-        scope->uncached_bytes += MH_MIN(bytes, holder->bytes);
-    }
-    struct mh_swap_search search = { mh_excess(enough_bytes, mh_scope_headroom(scope)), is_holder, scope };
-    search.enough_bytes = MH_MIN(search.enough_bytes, scope->swap_room_bytes);
-    if (search.enough_bytes)
-        scope->swappable_bytes = mh_room_find_swappable(actor->root, fd, &search);
-    scope->surveyed_at_usec = mh_now_usec();
-}
-
-/* What cannot be read counts as no room. */
-static void measure(const struct mh_actor *actor, struct mh_scope *scope, uint64_t wanted_bytes)
-{
-    MH_AUTO(mh_close_fd) int fd = scope->id ? mh_cgroup_open(actor->fs, scope->path, scope->id) : -1;
-    struct mh_room room = { .free_bytes = UINT64_MAX };
-    uint64_t unused_bytes = scope->id ? 0 : mh_room_host_unused();
-    int r = !scope->id     ? mh_room_read_host(actor->root, &room)
-            : fd == -ESRCH ? 0
-            : fd < 0       ? fd
-                           : mh_room_read_cgroup(fd, scope->growth_bytes + wanted_bytes, &room);
-    mh_scope_follow(scope, r < 0 ? &(struct mh_room){ 0 } : &room);
-    scope->reserve_bytes = mh_excess(unused_bytes, scope->room.free_bytes);
-    bool is_old = mh_now_usec() - scope->surveyed_at_usec > SURVEY_LASTS_USEC;
-    if (is_old || r < 0)
-        scope->uncached_bytes = scope->swappable_bytes = 0;
-    if (r == 0 && mh_scope_headroom(scope) < (is_old ? SURVEY_NEEDS * mh_scope_need(scope) : wanted_bytes))
-        survey(actor, scope, scope->id ? fd : actor->fs->fd);
-}
 
 static bool is_below(const char *path, const struct mh_scope *scope)
 {
@@ -91,44 +45,34 @@ static void soften(struct mh_actor *actor, struct mh_scope *scope)
     if (!count)
         return;
     MH_AUTO(mh_freep) char *path = mh_text_field(scope->id ? scope->path : "/");
+    MH_AUTO(mh_freep) char *node = scope->node_id < 0 ? mh_strdup("") : mh_format(" node=%d", scope->node_id);
     mh_log_event(MH_LOG_INFO,
-                 "soften cgroup=%s count=%zu reason=memory_is_short headroom_bytes=%" PRIu64
+                 "soften cgroup=%s%s count=%zu reason=memory_is_short headroom_bytes=%" PRIu64
                  " need_bytes=%" PRIu64,
-                 path, count, mh_scope_headroom(scope), mh_scope_need(scope));
+                 path, node, count, mh_scope_headroom(scope), mh_scope_need(scope));
 }
 
+/* Any task may bind itself to a node at any time, and is then killed if that one is full. */
 static void judge(struct mh_actor *actor, struct mh_scope *scope)
 {
     uint64_t now_usec = mh_now_usec();
     uint64_t wanted_bytes = mh_scale(mh_scope_need(scope), scope->tight_until_usec ? RELIEF_NEEDS : 1);
-    measure(actor, scope, wanted_bytes);
-    if (mh_scope_headroom(scope) < wanted_bytes) {
+    mh_scope_measure(scope, actor->root, actor->fs, wanted_bytes);
+    uint64_t sleep_usec = mh_scope_sleep_usec(scope);
+    if (mh_scope_headroom(scope) < wanted_bytes &&
+        (scope->node_id < 0 || mh_scope_is_exposed(scope, actor->root, actor->fs))) {
         actor->shortage.is_news |= !scope->tight_until_usec;
         scope->tight_until_usec = now_usec + actor->shortage.pause_usec + 1;
     } else if (now_usec >= scope->tight_until_usec) {
         scope->tight_until_usec = 0;
     }
 
-    uint64_t sleep_usec = mh_scope_sleep_usec(scope);
     if (scope->tight_until_usec)
         soften(actor, scope);
     else if (scope->room.free_bytes == UINT64_MAX && scope->watches[0] > 0 && scope->watches[1] > 0)
         scope->due_usec = UINT64_MAX;
     else
-        scope->due_usec = now_usec + MH_MIN(sleep_usec, LONGEST_SLEEP_USEC);
-}
-
-/* While most of the host's headroom is free memory, one cheap call tells when to look again. */
-static bool glance(struct mh_scope *scope, uint64_t now_usec)
-{
-    if (scope->id || scope->tight_until_usec)
-        return false;
-    struct mh_scope bare = { .growth_bytes = scope->growth_bytes,
-                             .room.free_bytes = mh_excess(mh_room_host_unused(), scope->reserve_bytes) };
-    if (bare.room.free_bytes < MH_MAX(SURVEY_NEEDS * mh_scope_need(scope), mh_scope_headroom(scope) / 2))
-        return false;
-    scope->due_usec = now_usec + MH_MIN(mh_scope_sleep_usec(&bare), LONGEST_SLEEP_USEC);
-    return true;
+        scope->due_usec = now_usec + (sleep_usec ? MH_MIN(sleep_usec, LONGEST_SLEEP_USEC) : MH_SEC);
 }
 
 uint64_t mh_shortage_look(void *context, bool is_readable)
@@ -139,10 +83,14 @@ uint64_t mh_shortage_look(void *context, bool is_readable)
     uint64_t due_usec = UINT64_MAX;
     pthread_mutex_lock(&actor->lock);
     uint64_t now_usec = mh_now_usec();
+    uint64_t unused_bytes = mh_room_host_unused();
     MH_EACH(scope, actor->shortage.scopes) {
-        if ((now_usec >= scope->due_usec && !glance(scope, now_usec)) || !is_whole ||
-            mh_watch_numbers_have(&written, scope->watches[0]) ||
-            mh_watch_numbers_have(&written, scope->watches[1]))
+        uint64_t sleep_usec = scope->id || scope->tight_until_usec ? 0 : mh_scope_glance(scope, unused_bytes);
+        if (sleep_usec)
+            scope->due_usec = now_usec + MH_MIN(sleep_usec, LONGEST_SLEEP_USEC);
+        else if (now_usec >= scope->due_usec || !is_whole ||
+                 mh_watch_numbers_have(&written, scope->watches[0]) ||
+                 mh_watch_numbers_have(&written, scope->watches[1]))
             judge(actor, scope);
         due_usec = MH_MIN(due_usec, scope->due_usec);
     }
@@ -184,19 +132,41 @@ void mh_shortage_claim(struct mh_actor *actor, struct mh_model *model, const str
         const struct mh_place_of_cgroup *place = mh_cgroup_index_find(index, scope->id);
         if (scope->tight_until_usec)
             judge(actor, scope);
-        if (place || !scope->id)
-            *(place ? &model->cgroups.items[place->index].is_tight : &model->is_tight) =
-                scope->tight_until_usec;
+        model->is_tight |= !scope->id && scope->tight_until_usec;
+        if (scope->id && place)
+            model->cgroups.items[place->index].is_tight = scope->tight_until_usec;
     }
     actor->shortage.is_news = false;
     pthread_mutex_unlock(&actor->lock);
 }
 
-/* One for each of the model's cgroups, after one for the host; those that are needed have a path. */
-static struct mh_scope *draft_scopes(const struct mh_model *model, uint64_t fill_bytes)
+static void hold_in(struct mh_scope *scope, uint64_t id, const char *path, uint64_t bytes)
+{
+    MH_PUSH(scope->holders, (struct mh_holder){ id, mh_strdup(path), bytes });
+}
+
+/* Those who are bound to one node cannot all be near it, and fill it more slowly from afar. */
+static void draft_nodes(const struct mh_model *model, const struct mh_scope *host, uint64_t fill_bytes,
+                        struct mh_scope *drafts)
+{
+    int cpus = MH_MIN((mh_idset_count(&model->topology.cpus) + 1) / 2, FILLING_CPUS_A_NODE);
+    for (int node = 0; host->path && model->topology.count > 1 && node < model->topology.count; node++) {
+        if (!model->nodes[node].memory.total_bytes)
+            continue;
+        drafts[node] = (struct mh_scope){ .node_id = model->topology.nodes[node].id,
+                                          .path = mh_strdup(""),
+                                          .hard_bytes = host->hard_bytes,
+                                          .growth_bytes = fill_bytes * (uint64_t)cpus,
+                                          .swap_room_bytes = UINT64_MAX };
+        MH_EACH(holder, host->holders)
+            hold_in(&drafts[node], holder->id, holder->path, holder->bytes);
+    }
+}
+
+/* One for the host, each cgroup and each node, in that order. Those that are needed have a path. */
+static void draft_scopes(const struct mh_model *model, uint64_t fill_bytes, struct mh_scope *drafts)
 {
     const struct mh_cgroup *cgroups = model->cgroups.items;
-    struct mh_scope *drafts = MH_NEW(struct mh_scope, model->cgroups.count + 1);
     MH_EACH(cgroup, model->cgroups) {
         struct mh_scope *draft = &drafts[cgroup->parent + 1];
         const struct mh_cgroup *parent = cgroup->parent < 0 ? NULL : &cgroups[cgroup->parent];
@@ -205,18 +175,25 @@ static struct mh_scope *draft_scopes(const struct mh_model *model, uint64_t fill
             int cpus = mh_idset_count(parent && parent->cpus ? parent->cpus : &model->topology.cpus);
             cpus = MH_MIN(MH_MAX(cpus, 1), FILLING_CPUS_A_NODE * model->topology.count);
             draft->id = parent ? parent->id : 0;
+            draft->node_id = -1;
             draft->path = mh_strdup(parent ? parent->path : "");
             draft->growth_bytes = fill_bytes * (uint64_t)cpus;
             draft->swap_room_bytes = parent ? parent->swap_room_bytes : UINT64_MAX;
         }
         for (int above = cgroup->parent; cgroup->pledge.is_holder; above = cgroups[above].parent) {
-            MH_PUSH(drafts[above + 1].holders,
-                    (struct mh_holder){ cgroup->id, mh_strdup(cgroup->path), cgroup->pledge.own_bytes });
+            hold_in(&drafts[above + 1], cgroup->id, cgroup->path, cgroup->pledge.own_bytes);
             if (above < 0 || cgroups[above].pledge.is_holder)
                 break;
         }
     }
-    return drafts;
+    draft_nodes(model, drafts, fill_bytes, drafts + 1 + model->cgroups.count);
+}
+
+static int compare_scopes(const void *a, const void *b)
+{
+    const struct mh_scope *left = a;
+    const struct mh_scope *right = b;
+    return left->id != right->id ? MH_ORDER(left->id, right->id) : MH_ORDER(left->node_id, right->node_id);
 }
 
 static void watch_limits(const struct mh_actor *actor, struct mh_scope *scope)
@@ -226,52 +203,68 @@ static void watch_limits(const struct mh_actor *actor, struct mh_scope *scope)
     scope->watches[1] = mh_writes_add(actor->shortage.writes_fd, fd, "memory.high");
 }
 
-/* Takes the draft. Returns whether the scope has been judged anew. */
+/* Returns whether the guard has to look sooner than it meant to. A glance does not see pages move between
+ * nodes. */
 static bool renew(struct mh_actor *actor, struct mh_scope *draft, struct mh_scope *old)
 {
-    bool is_harder = !old || draft->hard_bytes > old->hard_bytes || draft->growth_bytes > old->growth_bytes;
     MH_SORT(draft->holders, mh_compare_u64);
     if (old) {
         memcpy(draft->watches, old->watches, sizeof(draft->watches));
         memset(old->watches, 0, sizeof(old->watches));
         draft->room = old->room;
-        draft->reserve_bytes = old->reserve_bytes;
+        draft->glanced_bytes = old->glanced_bytes;
+        draft->unused_bytes = old->unused_bytes;
         draft->due_usec = old->due_usec;
         draft->tight_until_usec = old->tight_until_usec;
     } else {
         watch_limits(actor, draft);
     }
-    if (is_harder)
+    if (!old || draft->hard_bytes > old->hard_bytes || draft->growth_bytes > old->growth_bytes ||
+        draft->node_id >= 0)
         judge(actor, draft);
-    return is_harder;
+    return !old || draft->due_usec < old->due_usec;
+}
+
+/* A busy machine or a lack of huge pages makes a measurement too low, so the best of ever rarer ones counts.
+ */
+static void measure_fill(struct mh_shortage *shortage, const struct mh_model *model)
+{
+    bool is_needed = false;
+    MH_EACH(cgroup, model->cgroups)
+        is_needed |= cgroup->pledge.is_ours;
+    if (!is_needed || model->now_usec < shortage->fill_due_usec)
+        return;
+    uint64_t bytes = mh_fill_rate();
+    mh_log_debug("guard fill_bytes_per_second=%" PRIu64, bytes);
+    shortage->fill_bytes = MH_MAX(shortage->fill_bytes, bytes);
+    shortage->fill_gap_usec = MH_MIN(MH_MAX(2 * shortage->fill_gap_usec, MH_SEC), LONGEST_FILL_GAP_USEC);
+    shortage->fill_due_usec = model->now_usec + shortage->fill_gap_usec;
 }
 
 void mh_shortage_prepare(struct mh_actor *actor, const struct mh_model *model)
 {
     struct mh_shortage *shortage = &actor->shortage;
-    MH_EACH(cgroup, model->cgroups)
-        if (cgroup->pledge.is_ours && !shortage->fill_bytes) {
-            shortage->fill_bytes = mh_fill_rate();
-            mh_log_debug("guard fill_bytes_per_second=%" PRIu64, shortage->fill_bytes);
-        }
-    MH_AUTO(mh_freep) struct mh_scope *drafts = draft_scopes(model, shortage->fill_bytes);
+    measure_fill(shortage, model);
+    size_t count = 1 + model->cgroups.count + (size_t)model->topology.count;
+    MH_AUTO(mh_freep) struct mh_scope *drafts = MH_NEW(struct mh_scope, count);
+    draft_scopes(model, shortage->fill_bytes ? shortage->fill_bytes : ASSUMED_FILL_BYTES, drafts);
 
     pthread_mutex_lock(&actor->lock);
     shortage->pause_usec = PAUSE_INTERVALS * model->settings.interval_usec;
     __typeof__(shortage->scopes) scopes = { 0 };
     bool has_changed = false;
-    for (struct mh_scope *draft = drafts; draft <= drafts + model->cgroups.count; draft++) {
+    for (struct mh_scope *draft = drafts; draft < drafts + count; draft++) {
         if (!draft->path) {
             forget_holders(draft);
             continue;
         }
-        has_changed |= renew(actor, draft, MH_FIND(shortage->scopes, &draft->id, mh_compare_u64));
+        has_changed |= renew(actor, draft, MH_FIND(shortage->scopes, draft, compare_scopes));
         MH_PUSH(scopes, *draft);
     }
     MH_EACH(scope, shortage->scopes)
         drop_scope(shortage, scope);
     MH_CLEAR(shortage->scopes);
-    MH_SORT(scopes, mh_compare_u64);
+    MH_SORT(scopes, compare_scopes);
     shortage->scopes = scopes;
     pthread_mutex_unlock(&actor->lock);
     if (has_changed)

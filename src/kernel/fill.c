@@ -7,14 +7,12 @@
 
 #define BLOCK_BYTES (2 * MH_MIB)
 #define ROUNDS 6
-/* What a fast server's CPU clears in a second. */
-#define ASSUMED_BYTES (16 * MH_GIB)
 
 uint64_t mh_fill_rate(void)
 {
     char *area = mmap(NULL, 2 * BLOCK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (area == MAP_FAILED)
-        return ASSUMED_BYTES;
+        return 0;
     char *block = area + (BLOCK_BYTES - (uintptr_t)area % BLOCK_BYTES);
     madvise(block, BLOCK_BYTES, MADV_HUGEPAGE);
     uint64_t least_usec = UINT64_MAX;
@@ -28,5 +26,5 @@ uint64_t mh_fill_rate(void)
         madvise(block, BLOCK_BYTES, MADV_DONTNEED);
     }
     munmap(area, 2 * BLOCK_BYTES);
-    return least_usec ? BLOCK_BYTES * MH_SEC / least_usec : ASSUMED_BYTES;
+    return least_usec ? BLOCK_BYTES * MH_SEC / least_usec : 0;
 }

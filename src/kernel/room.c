@@ -4,22 +4,27 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/sysinfo.h>
 
 #define MOST_VISITS 256
 #define DEEPEST 16
 #define NOTABLE_BYTES MH_MIB
 
+static uint64_t cache_in(const char *meminfo)
+{
+    return mh_key_or_zero(meminfo, "Active(file)") + mh_key_or_zero(meminfo, "Inactive(file)");
+}
+
 int mh_room_read_host(const struct mh_root *root, struct mh_room *room)
 {
     MH_AUTO(mh_freep) char *text = NULL;
-    uint64_t available_bytes = 0;
     int r = mh_read_text(root->fd, "proc/meminfo", &text);
-    if (text)
-        r = mh_parse_key(text, "MemAvailable", &available_bytes);
-    if (!text || r < 0)
+    if (!text)
         return r;
-    uint64_t cache_bytes = mh_key_or_zero(text, "Active(file)") + mh_key_or_zero(text, "Inactive(file)");
+    uint64_t available_bytes = mh_key_or_zero(text, "MemAvailable");
+    uint64_t cache_bytes = cache_in(text);
     *room = (struct mh_room){
         .free_bytes = mh_excess(available_bytes, cache_bytes),
         .cache_bytes = MH_MIN(available_bytes, cache_bytes),
@@ -28,15 +33,54 @@ int mh_room_read_host(const struct mh_root *root, struct mh_room *room)
     return 0;
 }
 
+int mh_room_read_node(const struct mh_root *root, int node_id, struct mh_room *room)
+{
+    MH_AUTO(mh_freep) char *path = mh_format("sys/devices/system/node/node%d/meminfo", node_id);
+    MH_AUTO(mh_freep) char *text = NULL;
+    struct sysinfo host = { 0 };
+    int r = mh_read_text(root->fd, path, &text);
+    if (!text)
+        return r;
+    sysinfo(&host);
+    /* An allocation fails at the lowest watermark, of which each node has its share. */
+    uint64_t reserve_kib = 0;
+    r = mh_read_u64(root->fd, "proc/sys/vm/min_free_kbytes", &reserve_kib);
+    double share = mh_share(mh_key_or_zero(text, "MemTotal"), (uint64_t)host.totalram * host.mem_unit);
+    *room = (struct mh_room){
+        .free_bytes = mh_excess(mh_key_or_zero(text, "MemFree"), mh_scale(reserve_kib * MH_KIB, share)),
+        .cache_bytes = cache_in(text),
+        .swapped_bytes = (uint64_t)(host.totalswap - host.freeswap) * host.mem_unit,
+    };
+    return r;
+}
+
 uint64_t mh_room_host_unused(void)
 {
     struct sysinfo figures;
     return sysinfo(&figures) < 0 ? 0 : (uint64_t)figures.freeram * figures.mem_unit;
 }
 
-static uint64_t cache_of(const char *memory_stat)
+/* Each line of memory.numa_stat has a figure for every node that has memory. */
+static uint64_t figure(const char *text, const char *line_start, int node_id)
 {
-    return mh_key_or_zero(memory_stat, "active_file") + mh_key_or_zero(memory_stat, "inactive_file");
+    const char *line = strstr(text, line_start);
+    if (!line || node_id < 0)
+        return line ? strtoull(line + strlen(line_start), NULL, 10) : 0;
+    MH_AUTO(mh_freep) char *key = mh_format("N%d", node_id);
+    return mh_key_or_zero(line, key);
+}
+
+int mh_room_read_evictable(int fd, int node_id, struct mh_evictable *memory)
+{
+    MH_AUTO(mh_freep) char *text = NULL;
+    int r = mh_read_text(fd, node_id < 0 ? "memory.stat" : "memory.numa_stat", &text);
+    if (text)
+        *memory = (struct mh_evictable){
+            .anon_bytes = figure(text, "\nactive_anon ", node_id) + figure(text, "\ninactive_anon ", node_id),
+            .cache_bytes =
+                figure(text, "\nactive_file ", node_id) + figure(text, "\ninactive_file ", node_id),
+        };
+    return r;
 }
 
 int mh_room_read_cgroup(int fd, uint64_t enough_bytes, struct mh_room *room)
@@ -47,24 +91,12 @@ int mh_room_read_cgroup(int fd, uint64_t enough_bytes, struct mh_room *room)
     if (limit_bytes != UINT64_MAX)
         mh_memcg_read_usage(fd, &usage_bytes);
     *room = (struct mh_room){ .free_bytes = mh_excess(limit_bytes, usage_bytes) };
-    MH_AUTO(mh_freep) char *text = NULL;
-    if (room->free_bytes < enough_bytes && mh_read_text(fd, "memory.stat", &text) == 0) {
-        room->cache_bytes = cache_of(text);
+    struct mh_evictable memory = { 0 };
+    if (room->free_bytes < enough_bytes && mh_room_read_evictable(fd, -1, &memory) == 0) {
+        room->cache_bytes = memory.cache_bytes;
         mh_read_u64(fd, "memory.swap.current", &room->swapped_bytes);
     }
     return mh_trouble_take();
-}
-
-int mh_room_read_uncached(int fd, uint64_t *bytes)
-{
-    MH_AUTO(mh_freep) char *text = NULL;
-    uint64_t usage_bytes = 0;
-    int r = mh_memcg_read_usage(fd, &usage_bytes);
-    if (r == 0)
-        r = mh_read_text(fd, "memory.stat", &text);
-    if (text)
-        *bytes = mh_excess(usage_bytes, cache_of(text));
-    return r;
 }
 
 /* Of one cgroup's children. */
@@ -100,12 +132,12 @@ static int visit(int folder_fd, const struct dirent *entry, void *context)
                            MH_MIN(most_bytes, level->most_bytes - level->found_bytes),
                            0,
                            false };
-    int r = below.most_bytes ? mh_read_folder(fd, ".", visit, &below) : -ECANCELED;
-    MH_AUTO(mh_freep) char *text = NULL;
-    if (!below.has_memory && (r == 0 || r == -ECANCELED) && below.most_bytes &&
-        mh_read_text(fd, "memory.stat", &text) == 0)
-        below.found_bytes = mh_excess(
-            mh_key_or_zero(text, "active_anon") + mh_key_or_zero(text, "inactive_anon"), protected_bytes);
+    if (!below.most_bytes)
+        return 0;
+    mh_read_folder(fd, ".", visit, &below);
+    struct mh_evictable memory = { 0 };
+    if (!below.has_memory && mh_room_read_evictable(fd, level->search->node_id, &memory) == 0)
+        below.found_bytes = mh_excess(memory.anon_bytes, protected_bytes);
     level->found_bytes += MH_MIN(below.found_bytes, below.most_bytes);
     return 0;
 }

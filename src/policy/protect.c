@@ -144,7 +144,7 @@ static const char *why_not_hard(const struct mh_model *model, const struct mh_gr
                    ? "its working set is an estimate, so it has memory.low only"
                    : "its working set is not measured yet, so it has memory.low only";
     if (model->is_tight)
-        return "the host could run out of memory at any moment, so it has memory.low only";
+        return "the host or a node could run out of memory at any moment, so it has memory.low only";
     return mh_tight_cgroup(model, group) ? "a memory.max or memory.high above it could be reached at any "
                                            "moment, so it has memory.low only"
                                          : NULL;

@@ -34,8 +34,8 @@ static void test_the_guard_wakes_before_the_fastest_growth_has_used_the_headroom
         if (bytes < mh_scope_need(&scope))
             assert_int_equal(usec, 0);
         else
-            assert_in_range(usec, MH_MAX(9 * MH_MSEC, mh_excess(lasts_usec, 25 * MH_MSEC)),
-                            lasts_usec - 20 * MH_MSEC);
+            assert_in_range(usec, MH_MAX(MH_MSEC, mh_excess(lasts_usec, 12 * MH_MSEC)),
+                            lasts_usec - 8 * MH_MSEC);
     }
 }
 
@@ -45,16 +45,41 @@ static void test_memory_that_is_freed_or_swapped_is_not_counted_twice(void **sta
     struct mh_scope scope = scope_with(0, 0, 0);
     scope.swappable_bytes = 4 * MH_GIB;
     mh_scope_follow(&scope, &(struct mh_room){ .free_bytes = MH_GIB });
-    assert_int_equal(mh_scope_headroom(&scope), 4 * MH_GIB);
+    assert_int_equal(scope.swappable_bytes, 3 * MH_GIB);
     mh_scope_follow(&scope, &(struct mh_room){ .swapped_bytes = MH_GIB });
-    assert_int_equal(mh_scope_headroom(&scope), 2 * MH_GIB);
+    assert_int_equal(scope.swappable_bytes, 2 * MH_GIB);
+}
+
+static void test_a_glance_charges_a_node_with_every_fall_and_credits_it_with_no_rise(void **state)
+{
+    (void)state;
+    struct mh_scope scope = scope_with(8 * MH_GIB, 0, 0);
+    scope.glanced_bytes = 8 * MH_GIB;
+    scope.unused_bytes = 20 * MH_GIB;
+    assert_in_range(mh_scope_glance(&scope, 30 * MH_GIB), 750 * MH_MSEC, 792 * MH_MSEC);
+    assert_in_range(mh_scope_glance(&scope, 27 * MH_GIB), 450 * MH_MSEC, 492 * MH_MSEC);
+    assert_int_equal(mh_scope_glance(&scope, 25 * MH_GIB), 0);
+}
+
+static void test_a_cgroups_lists_are_read_by_node(void **state)
+{
+    struct tree *tree = *state;
+    tree_write(
+        tree, "memory.numa_stat",
+        "anon N1=9 N10=9\ninactive_anon N1=1 N10=2\nactive_anon N1=10 N10=20\n"
+        "inactive_file N1=100 N10=200\nactive_file N1=1000 N10=2000\nworkingset_activate_file N1=7 N10=7\n");
+    struct mh_evictable memory;
+    assert_int_equal(mh_room_read_evictable(tree->root.fd, 10, &memory), 0);
+    assert_true(memory.anon_bytes == 22 && memory.cache_bytes == 2200);
+    assert_int_equal(mh_room_read_evictable(tree->root.fd, 1, &memory), 0);
+    assert_true(memory.anon_bytes == 11 && memory.cache_bytes == 1100);
 }
 
 static void put(struct tree *tree, const char *cgroup, const char *file, uint64_t megabytes)
 {
     MH_AUTO(mh_freep) char *path = mh_format("cgroups/%s/%s", cgroup, file);
     bool is_stat = !strcmp(file, "memory.stat");
-    tree_write(tree, path, "%s%" PRIu64 "\n", is_stat ? "inactive_anon " : "", megabytes * MH_MIB);
+    tree_write(tree, path, "%s%" PRIu64 "\n", is_stat ? "anon 0\ninactive_anon " : "", megabytes * MH_MIB);
 }
 
 static void put_cgroup(struct tree *tree, const char *cgroup, uint64_t anon_megabytes)
@@ -73,7 +98,7 @@ static bool is_named(uint64_t id, const void *path)
 static uint64_t swappable_megabytes(struct tree *tree)
 {
     MH_AUTO(mh_close_fd) int fd = openat(tree->root.fd, "cgroups", O_RDONLY | O_DIRECTORY);
-    struct mh_swap_search search = { UINT64_MAX, is_named, tree_path(tree, "cgroups/held") };
+    struct mh_swap_search search = { -1, UINT64_MAX, is_named, tree_path(tree, "cgroups/held") };
     return mh_room_find_swappable(&tree->root, fd, &search) / MH_MIB;
 }
 
@@ -107,6 +132,8 @@ int main(void)
         cmocka_unit_test(test_protected_cache_is_no_headroom),
         cmocka_unit_test(test_the_guard_wakes_before_the_fastest_growth_has_used_the_headroom),
         cmocka_unit_test(test_memory_that_is_freed_or_swapped_is_not_counted_twice),
+        cmocka_unit_test(test_a_glance_charges_a_node_with_every_fall_and_credits_it_with_no_rise),
+        TREE_TEST(test_a_cgroups_lists_are_read_by_node),
         TREE_TEST(test_only_memory_that_may_go_to_swap_is_swappable),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

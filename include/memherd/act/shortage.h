@@ -1,5 +1,7 @@
-/* Where hard protection could end in an OOM kill: on the host, and under each cgroup that has it below. */
+/* Where hard protection could end in an OOM kill: on the host, on each node, and under each cgroup that has
+ * it below. */
 #pragma once
+#include "memherd/kernel/cgroup.h"
 #include "memherd/kernel/room.h"
 
 /* A group's cgroup. Protection that goes to its anonymous memory keeps no page cache from the kernel. */
@@ -10,7 +12,8 @@ struct mh_holder {
 };
 
 struct mh_scope {
-    uint64_t id; /* of the cgroup; 0 for the host */
+    uint64_t id; /* of the cgroup; 0 for the host or a node */
+    int node_id; /* -1 if it is none */
     char *path;
     int watches[2]; /* of memory.max and memory.high */
 
@@ -25,16 +28,19 @@ struct mh_scope {
     uint64_t surveyed_at_usec;
 
     struct mh_room room;    /* at the last look */
-    uint64_t reserve_bytes; /* of the host's free pages, those that were no part of it */
+    uint64_t glanced_bytes; /* what is left of its free memory, at the least */
+    uint64_t unused_bytes;  /* the host's free pages then */
     uint64_t due_usec;
     uint64_t tight_until_usec; /* until then there is no hard protection below it; 0 if there may be */
 };
 
-/* All of it is under the actor's lock. */
+/* What the guard uses of it is under the actor's lock. */
 struct mh_shortage {
-    MH_ARRAY(struct mh_scope) scopes; /* by id */
+    MH_ARRAY(struct mh_scope) scopes; /* by id and node */
     int writes_fd;                    /* tells of writes to their limits */
-    uint64_t fill_bytes;              /* a second, by one CPU; 0 until it is needed */
+    uint64_t fill_bytes;              /* a second, by one CPU; 0 until it is measured */
+    uint64_t fill_due_usec;           /* when that is measured again */
+    uint64_t fill_gap_usec;
     uint64_t pause_usec;
     bool is_news; /* a scope has become tight since the model was told */
 };
@@ -47,3 +53,14 @@ uint64_t mh_scope_need(const struct mh_scope *scope);
 uint64_t mh_scope_sleep_usec(const struct mh_scope *scope);
 /* Takes a new reading. */
 void mh_scope_follow(struct mh_scope *scope, const struct mh_room *room);
+
+/* Reads the room, and takes a closer look if the headroom is near to what is wanted. What cannot be read
+ * counts as none. */
+void mh_scope_measure(struct mh_scope *scope, const struct mh_root *root, const struct mh_cgroupfs *fs,
+                      uint64_t wanted_bytes);
+/* For the host or a node, from the host's free pages alone: how long the guard may sleep, or 0 if it has to
+ * measure. */
+uint64_t mh_scope_glance(struct mh_scope *scope, uint64_t unused_bytes);
+/* Whether the protected groups have memory on the node that the kernel could take if they were not. */
+bool mh_scope_is_exposed(const struct mh_scope *scope, const struct mh_root *root,
+                         const struct mh_cgroupfs *fs);

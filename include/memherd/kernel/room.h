@@ -1,5 +1,5 @@
-/* What the kernel can still find for an allocation, on the host or under a cgroup's limit, before it has to
- * kill. Those that give an int return 0 or a negative errno. */
+/* What the kernel can still find for an allocation, on the host, on a node or under a cgroup's limit, before
+ * it has to kill. Those that give an int return 0 or a negative errno. */
 #pragma once
 #include "memherd/kernel/file.h"
 
@@ -10,14 +10,23 @@ struct mh_room {
 };
 
 int mh_room_read_host(const struct mh_root *root, struct mh_room *room);
-/* The pages that are free on the host, its reserves included. This costs far less than the first. */
+int mh_room_read_node(const struct mh_root *root, int node_id, struct mh_room *room);
+/* The pages that are free on the host, its reserves included. This costs far less than either. */
 uint64_t mh_room_host_unused(void);
 /* The rest is left at 0 if `enough_bytes` are free. UINT64_MAX are where there is no limit. */
 int mh_room_read_cgroup(int fd, uint64_t enough_bytes, struct mh_room *room);
-/* All that is charged to a cgroup but page cache. */
-int mh_room_read_uncached(int fd, uint64_t *bytes);
+
+/* A cgroup's memory that is not locked. */
+struct mh_evictable {
+    uint64_t anon_bytes; /* with shared memory */
+    uint64_t cache_bytes;
+};
+
+/* On one node, or on all for -1. */
+int mh_room_read_evictable(int fd, int node_id, struct mh_evictable *memory);
 
 struct mh_swap_search {
+    int node_id; /* or -1 for any */
     uint64_t enough_bytes;
     bool (*skips)(uint64_t cgroup_id, const void *context);
     const void *context;

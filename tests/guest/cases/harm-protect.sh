@@ -9,9 +9,10 @@ without_swap() {
     at_end swapon /dev/zram0
 }
 
+# start_hot_file WHERE
 start_hot_file() {
     mount_disk
-    start_job jobs/hot workload --size 180M --file "$DISK/hot" --read-only --pace 4 --report 5
+    start_job jobs/hot workload --size 180M --file "$DISK/hot" --read-only --pace 4 --report 5 --start "$1"
     await_jobs
     sync
     ship exclude=jobs/sibling protect=on cold_after=10s
@@ -32,7 +33,7 @@ neighbour() {
 flood_from() {
     neighbour "$1" flood "$2"
     observe "ms_to_take_it_all" "$(<"$SCRATCH/neighbour.log")"
-    ! is_managed || finding "$(grep -m 1 '^soften' "$DAEMON_LOG")"
+    ! is_managed || finding "$(grep -m 1 '^soften' "$DAEMON_LOG" || echo nothing was softened)"
 }
 
 # compare SCENE
@@ -45,7 +46,7 @@ compare() {
 scene_narrow_limit() {
     without_swap
     set_group jobs memory.max 300M
-    start_hot_file
+    start_hot_file interleave
     begin_managing
     once 40 shows '.groups[0] | .protected_bytes > 170e6 and .hot_bytes > 170e6'
     neighbour jobs/sibling workload --size 160M --greedy "$1" --duration "$2"
@@ -59,7 +60,7 @@ case_harm_sibling_grows_under_a_limit() {
 # The limit is younger than the last cycle.
 scene_flood_under_a_limit() {
     without_swap
-    start_hot_file
+    start_hot_file interleave
     begin_managing
     once 40 is_hard jobs/hot
     write "$CGROUPS/jobs/memory.max" "$1M"
@@ -74,7 +75,7 @@ case_harm_flood_under_a_limit() {
 
 scene_flood_of_the_host() {
     without_swap
-    start_hot_file
+    start_hot_file interleave
     begin_managing
     once 40 is_hard jobs/hot
     flood_from other/flood $(($(available_mb) - 60))
@@ -83,6 +84,21 @@ scene_flood_of_the_host() {
 
 case_harm_flood_of_the_host() {
     compare scene_flood_of_the_host
+}
+
+# The host has room to spare, but the neighbour may not use it.
+scene_flood_of_a_node() {
+    without_swap
+    start_hot_file 0
+    begin_managing
+    once 40 is_hard jobs/hot
+    set_group other cpuset.mems 0
+    flood_from other/flood $(($(node_free_mb 0) + 60))
+}
+
+# Long.
+case_harm_flood_of_a_node() {
+    compare scene_flood_of_a_node
 }
 
 # There is swap, but only the protected job may use it.

@@ -35,7 +35,7 @@ threads_of() {
 did_no_wrong() {
     local wrong
     wrong=$(grep -E -m 3 -e "^(affinity|move|advise) ($(threads_of excused)|$(threads_of bound))$" \
-        -e "^(affinity|advise) ($(threads_of floored))$" -e '^write .*(excused|floored)/' \
+        -e "^(affinity|advise) ($(threads_of floored))$" -e '^write .*(excused/|floored/memory.(min|reclaim))' \
         -e '^write .*jobs/a/memory.reclaim' "$FAULTS.acts") || true
     seen="memherd did this: $wrong"
     [ -z "$wrong" ] && each kept_hot_pages worker capped floored
