@@ -25,8 +25,12 @@ void mh_budget_charge(struct mh_herd *herd)
 {
     struct mh_budget *budget = &herd->budget;
     uint64_t cpu_usec = mh_cpu_usec();
-    mh_bucket_fill(&budget->allowance, mh_now_usec(), usec_a_second(herd),
-                   SAVED_SECONDS * usec_a_second(herd));
+    double unused_usec = mh_bucket_fill(&budget->allowance, mh_now_usec(), usec_a_second(herd),
+                                        SAVED_SECONDS * usec_a_second(herd));
+    /* What the groups leave unused pays a debt off sooner. */
+    double repaid_a_usec = MH_REPAYING_SHARE * mh_config_daemon(herd->config)->cpu_budget_pct / 100;
+    herd->sampler.repaid_at_usec =
+        mh_excess(herd->sampler.repaid_at_usec, mh_scale(1, unused_usec / repaid_a_usec));
     budget->allowance.level -=
         (double)(cpu_usec - budget->booked_usec + mh_keeper_take_cost_usec(herd->keeper));
     budget->allowance.level += (double)herd->sampler.borrowed_usec;

@@ -100,8 +100,8 @@ static void read_all(struct mh_sampler *sampler)
     MH_EACH(cgroup, reader.by_path)
         (*cgroup)->reading.memcg_id = mh_trouble() ? 0 : memcg_id_of(&sampler->model, *cgroup);
     double own_share = mh_share(reader.by_path.count, sampler->model.cgroups.count);
-    if (mh_leisure_borrow(sampler, mh_scale(mh_cpu_usec() - began_usec, 1 - own_share)))
-        sampler->lru_gen_paid_at_usec = sampler->repaid_at_usec;
+    sampler->lru_gen_is_dear |=
+        mh_leisure_borrow(sampler, mh_scale(mh_cpu_usec() - began_usec, 1 - own_share));
     MH_CLEAR(reader.by_path);
 }
 
@@ -252,7 +252,8 @@ bool mh_generations_sample(struct mh_sampler *sampler, uint64_t cpu_deadline_use
     }
     MH_SORT(due, compare_aging_times);
     bool is_whole = !due.count && !is_wanted;
-    if (!is_whole && model->now_usec >= sampler->lru_gen_paid_at_usec)
+    sampler->lru_gen_is_dear &= mh_sample_is_repaying(sampler);
+    if (!is_whole && !sampler->lru_gen_is_dear)
         is_whole = age_and_count(sampler, due.items, due.count, cpu_deadline_usec) == due.count;
     MH_CLEAR(due);
 

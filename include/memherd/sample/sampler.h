@@ -28,8 +28,8 @@ struct mh_sampler {
     struct mh_kpage kpage;
     struct mh_zones zones;
     bool knows_zones;
-    int lru_gen_error;             /* 0 if generations can be used */
-    uint64_t lru_gen_paid_at_usec; /* a table that lists very many cgroups is not read again before */
+    int lru_gen_error;    /* 0 if generations can be used */
+    bool lru_gen_is_dear; /* its table lists so many cgroups that a reading is paid off before the next */
     bool has_too_many_groups;
     bool lacks_numa_maps;
 
@@ -53,7 +53,7 @@ struct mh_sampler {
     double sample_cost_usec; /* of reading one sample; 0 until that is known */
 };
 
-#define MH_REPAYING_SHARE 0.4
+#define MH_REPAYING_SHARE 0.2
 
 static inline bool mh_sample_is_repaying(const struct mh_sampler *sampler)
 {
