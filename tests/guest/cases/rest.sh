@@ -64,7 +64,7 @@ case_rest_ends_on_a_change() {
     make_group other/away
     write "$CGROUPS/other/away/cgroup.procs" "${job_pid[leaver]}"
     job_group[leaver]=other/away
-    within 3 shows '.groups[] | select(.path == "jobs/leaver") | .locality == null'
+    within 3 shows '.groups[] | select(.cgroup == "jobs/leaver") | .locality == null'
 }
 
 # A process of this size is not walked through numa_maps until it is about to be placed.
