@@ -106,6 +106,18 @@ static int adopt_leftovers(struct mh_herd *herd)
     return r;
 }
 
+/* A dry run guards no setting. As the service it also keeps the restore unit from undoing them. */
+static int decline_leftovers(struct mh_herd *herd)
+{
+    if (faccessat(herd->dir_fd, MH_JOURNAL_FILE, F_OK, 0) < 0)
+        return 0;
+    size_t count = 0;
+    if (getenv("NOTIFY_SOCKET"))
+        return undo_leftovers(herd, &count);
+    mh_log_warn("an earlier daemon left settings behind, and a dry run leaves them: run `memherd restore`");
+    return 0;
+}
+
 static void log_handover(void)
 {
     mh_log_event(MH_LOG_INFO, "stop restored=0 reason=handover");
@@ -204,20 +216,17 @@ int mh_daemon_run(const char *config_path, bool dry_run)
         return r;
     }
     r = open_host(&herd, "run");
-    if (r == 0 && !dry_run)
-        r = adopt_leftovers(&herd);
+    if (r == 0)
+        r = dry_run ? decline_leftovers(&herd) : adopt_leftovers(&herd);
     if (r == 0)
         r = open_sampler(&herd);
     if (r < 0)
         return r;
-    if (dry_run && faccessat(herd.dir_fd, MH_JOURNAL_FILE, F_OK, 0) == 0)
-        mh_log_warn(
-            "an earlier daemon left settings behind, and a dry run leaves them: run `memherd restore`");
 
     MH_AUTO(mh_freep) char *path = mh_text_field(mh_config_path(herd.config));
     mh_log_event(MH_LOG_INFO, "start version=%s config=%s%s", MH_VERSION, path,
                  dry_run ? " dry_run=yes" : "");
-    mh_history_withdraw(herd.dir_fd);
+    mh_herd_inherit_published(&herd);
     herd.actor.retreat = dry_run ? NULL : mh_retreat_new(&herd.root, herd.dir_fd, &herd.actor.guard);
     herd.keeper = mh_keeper_new(&herd.actor);
     r = mh_herd_serve(&herd);

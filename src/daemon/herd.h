@@ -130,6 +130,7 @@ struct json_object *mh_herd_describe_group(const struct mh_herd *herd, const str
 uint64_t mh_herd_stamp_group(const struct mh_herd *herd, const struct mh_group *group);
 
 /* publish.c: the status, the history and systemd's line. */
+void mh_herd_inherit_published(struct mh_herd *herd);
 void mh_herd_publish(struct mh_herd *herd);
 void mh_herd_withdraw_status(const struct mh_herd *herd);
 void mh_herd_forget_published(struct mh_herd *herd);

@@ -85,14 +85,27 @@ void mh_herd_publish(struct mh_herd *herd)
     notify(herd);
 }
 
-void mh_herd_withdraw_status(const struct mh_herd *herd)
+/* By the last word of the daemon that published before. The caller frees it. */
+static char *published_metrics_path(void)
 {
-    /* `restore` reads no configuration, so it goes by the dead daemon's last word. */
     MH_AUTO(mh_json_freep) struct json_object *status = NULL;
     bool is_alive = false;
-    if (!herd->config)
-        mh_rundir_read_status(&status, &is_alive);
-    const char *path = herd->config ? herd->metrics_path : mh_json_get_text(status, "metrics_file");
+    mh_rundir_read_status(&status, &is_alive);
+    const char *path = mh_json_get_text(status, "metrics_file");
+    return path ? mh_strdup(path) : NULL;
+}
+
+void mh_herd_inherit_published(struct mh_herd *herd)
+{
+    herd->metrics_path = published_metrics_path();
+    mh_history_withdraw(herd->dir_fd);
+}
+
+void mh_herd_withdraw_status(const struct mh_herd *herd)
+{
+    /* `restore` reads no configuration. */
+    MH_AUTO(mh_freep) char *last_path = herd->config ? NULL : published_metrics_path();
+    const char *path = herd->config ? herd->metrics_path : last_path;
     if (path)
         mh_withdraw_metrics(path);
     unlinkat(herd->dir_fd, MH_STATUS_FILE, 0);

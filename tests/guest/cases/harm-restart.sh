@@ -1,13 +1,13 @@
 # shellcheck shell=bash
 # A restart or a crash of the service takes nothing away from a job, and a stop takes all.
-# Guest: --nodes 2 --cpus-per-node 2 --node-memory 512 --swap 256 --kernel debian-6.12 --systemd --light
+# Guest: --nodes 2 --cpus-per-node 2 --node-memory 512 --swap 256 --kernel debian-6.12 --systemd --light --timeout 1200
 
-# With hard protection for the job a, and the balancing switch off.
+# start_protected [KEY=VALUE...], for [daemon]: with hard protection for the job a, and the balancing switch off.
 start_protected() {
     set_kernel "$BALANCING" 1
     start_small_job jobs/a --read-only --file "$SCRATCH/a.data"
     ship protect=on cold_after=10s
-    printf '%s\n' '[daemon]' kernel_balancing=disable >>"$CONFIG"
+    printf '%s\n' '[daemon]' kernel_balancing=disable "$@" >>"$CONFIG"
     install_service
     await_jobs
     systemctl start memherd
@@ -49,13 +49,10 @@ case_restart_that_fails_undoes_all() {
 }
 
 # Long.
-case_stop_of_a_hung_daemon_undoes_all() {
+case_handover_to_nobody_undoes_all() {
     start_protected
-    kill -STOP "$(service_pid)"
-    systemctl stop --no-block memherd
-    kill -KILL "$(service_pid)"
+    kill -USR2 "$(service_pid)"
     within 20 is_released
-    systemctl reset-failed memherd
 }
 
 # Long.
@@ -72,24 +69,34 @@ case_restart_drops_what_is_no_longer_managed() {
     expect is_released
 }
 
-# The job reads all of its memory every 40 s, which is four times cold_after. Only the first sweep may find it gone.
+# Long.
+case_restart_into_a_dry_run() {
+    start_protected "metrics_file=$SCRATCH/old.prom"
+    expect mentions "$SCRATCH/old.prom" jobs/a
+    sed -i s/old.prom/new.prom/ "$CONFIG"
+    sed -i 's/^ExecStart=.*/& --dry-run/' "$UNITS/memherd.service"
+    systemctl daemon-reload
+    systemctl restart memherd
+    expect is_released
+    expect same "the list of metrics files" "$(echo "$SCRATCH"/*.prom)" "$SCRATCH/new.prom"
+}
+
+# The job reads all of its memory every 60 s, which is six times cold_after. Only the first sweep may find it gone.
 scene_sweeps() {
     local faults
-    start_job jobs/a workload --size 64M --hot 25 --pace 0.5 --sweep 40
+    ! is_managed || install_service
+    start_job jobs/a workload --size 64M --hot 25 --pace 0.5 --sweep 60
     ship reclaim=on cold_after=10s
     await_jobs
-    if is_managed; then
-        install_service
-        systemctl start memherd
-    fi
-    once 38 cold_is a '<' $((40 * MB))
-    await 70 has_run_for a 52
+    ! is_managed || systemctl start memherd
+    once 55 cold_is a '<' $((40 * MB))
+    await 90 has_run_for a 67
     faults=$(report a major_faults)
     if is_managed; then
         crash_service
         systemctl restart memherd
     fi
-    await 70 has_run_for a 88
+    await 90 has_run_for a 126
     observe major_faults $(($(report a major_faults) - faults))
     ! is_managed || systemctl stop memherd
 }

@@ -54,9 +54,8 @@ watch_least() {
     local record=$SCRATCH/least.${1//\//-}.$2 least value
     least=$(group_value "$1" "$2")
     echo "$least" >"$record"
-    while read -r value <"$CGROUPS/$1/$2"; do
-        ((value >= least)) || echo $((least = value)) >>"$record"
-        pause 0.02
+    while pause 0.02; do
+        if read -r value <"$CGROUPS/$1/$2" && ((value < least)); then echo $((least = value)) >>"$record"; fi
     done 2>/dev/null &
     at_end kill $!
     disown
