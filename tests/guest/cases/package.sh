@@ -23,12 +23,7 @@ Architecture: all\nMaintainer: none\nDescription: none\n\n' "${names[@]}")
 # 48 MB of values, half on each node. The load keeps to a third of them, from both halves.
 start_redis() {
     local node pid
-    tar -C "$PROGRAMS/redis/" -c --exclude=share --exclude=init.d . | tar -C / -x --keep-directory-symlink
-    echo 'redis:x:64123:64123::/var/lib/redis:/bin/false' >>/etc/passwd
-    echo 'redis:x:64123:' >>/etc/group
-    echo 'save ""' >>/etc/redis/redis.conf
-    install -d -o redis -g redis /var/lib/redis /var/log/redis
-    chown -R redis: /etc/redis
+    install_redis
     systemctl enable -q --now redis-server
     pid=$(systemctl show --value -p MainPID redis-server)
     for node in 0 1; do

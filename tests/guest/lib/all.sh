@@ -29,6 +29,8 @@ readonly BALANCING=/proc/sys/kernel/numa_balancing
 . "${BASH_SOURCE[0]%/*}/faults.sh"
 # shellcheck source=harm.sh
 . "${BASH_SOURCE[0]%/*}/harm.sh"
+# shellcheck source=servers.sh
+. "${BASH_SOURCE[0]%/*}/servers.sh"
 # shellcheck source=stories.sh
 . "${BASH_SOURCE[0]%/*}/stories.sh"
 # shellcheck source=systemd.sh
