@@ -188,7 +188,7 @@ static void fill_batch(const struct mh_sampler *sampler, const struct mh_action 
     for (uint64_t tries = 2 * batch_pages, pages = 0; tries && pages < batch_pages; tries--) {
         draw = mh_hash(draw);
         const struct mh_folio *folio = draw_folio(sampler, action->group, lead, draw, window);
-        lead = leads->list.items[(draw >> 32) % leads->list.count];
+        lead = leads->list.items[(draw >> 32) * leads->list.count >> 32];
         if (!folio || predict_stall_usec(trace, pages + folio->pages) > model->settings.max_stall_usec ||
             (pages && (pages + folio->pages > batch_pages ||
                        folio->view->process != parcel->items.items->process || holds_folio(parcel, folio))))

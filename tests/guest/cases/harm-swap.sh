@@ -45,6 +45,7 @@ neighbour_arrives() {
     outgrow_limit 240M
 }
 
+# Long.
 case_swap_is_given_back() {
     both_ways neighbour_arrives
     expect unchanged neighbour

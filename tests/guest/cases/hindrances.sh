@@ -32,6 +32,7 @@ is_served() {
 }
 
 # The crowd stands beside one group, where any of it might have a protection that memherd must count.
+# Long.
 case_crowd_of_cgroups() {
     make_crowd other
     start_small_job jobs/a --size 16M
@@ -107,6 +108,7 @@ case_enable() {
     expect shows '.groups | map(.section) == ["in-memory"]'
 }
 
+# Long.
 case_c_locale() {
     local name=$'jobs/caf\xc3\xa9' command
     start_sleeper "$name"
