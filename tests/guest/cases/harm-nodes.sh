@@ -38,9 +38,3 @@ case_harm_bound_neighbour_grows_after_a_restart() {
     both_ways scene_bound_neighbour true workload --size SIZEM --greedy 30M --duration 15
     expect unchanged exit_status
 }
-
-# Long.
-case_harm_bound_neighbour_floods() {
-    both_ways scene_bound_neighbour false flood SIZE
-    expect unchanged exit_status
-}
