@@ -56,8 +56,8 @@ descendants. The first section that matches wins.
 	With *on*, decide and report, but do not act.
 
 *place* = off
-	*pages* moves hot memory to the node that uses it. *on* also narrows CPU
-	affinity.
+	*pages* moves hot memory to the node that uses it. *on* also keeps the
+	threads there.
 
 *reclaim* = off
 	*on* evicts cold memory. *file* never swaps.

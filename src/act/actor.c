@@ -37,9 +37,8 @@ void mh_actor_clear(struct mh_actor *actor)
     *actor = (struct mh_actor){ 0 };
 }
 
-int mh_actor_load_journal(struct mh_actor *actor, const char **cause)
+static int read_journal(struct mh_actor *actor, const char **cause)
 {
-    mh_nudge_undo(actor);
     MH_AUTO(mh_freep) char *text = NULL;
     int r = mh_read_text(actor->dir_fd, MH_JOURNAL_FILE, &text);
     if (!text) {
@@ -65,6 +64,16 @@ static char *format_journal(struct mh_actor *actor)
     pthread_mutex_unlock(&actor->lock);
     copy.protections.items = records;
     return mh_journal_format(&copy, actor->boot_id);
+}
+
+int mh_actor_load_journal(struct mh_actor *actor, const char **cause)
+{
+    int r = read_journal(actor, cause);
+    if (r < 0)
+        return r;
+    r = mh_nudge_recover(actor);
+    *cause = strerror(-r);
+    return r;
 }
 
 static int save(struct mh_actor *actor)
@@ -186,6 +195,8 @@ static int take_stock(struct mh_actor *actor, size_t *count)
     }
     journal->affinities.count = kept;
     MH_CLEAR(recorded.list);
+    if (!kept)
+        unlinkat(actor->dir_fd, MH_NUDGE_FILE, 0);
     journal->is_unsaved = true;
     int r = knows_cgroups ? mh_protection_locate(actor, &index) : 0;
     return error ? error : r;

@@ -2,9 +2,9 @@
  * can count its CPUs or hand the mask on. So the thread is kept from running meanwhile: the caller occupies
  * the CPU that it goes to, and a helper takes the one that it is on, narrows the mask and puts it back. */
 #include "nudge.h"
-#include "heirs.h"
 #include "memherd/base/clock.h"
 #include "memherd/base/replace.h"
+#include "memherd/kernel/task.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -201,24 +201,20 @@ void mh_nudge(struct mh_nudger *nudger, struct mh_nudge *nudge, uint64_t *helper
     *helper_usec += nudger->helper_usec - before_usec;
 }
 
-void mh_nudge_undo(const struct mh_actor *actor)
+int mh_nudge_recover(struct mh_actor *actor)
 {
     MH_AUTO(mh_freep) char *text = NULL;
-    MH_AUTO(mh_journal_clear) struct mh_journal journal = { 0 };
+    MH_AUTO(mh_journal_clear) struct mh_journal left = { 0 };
     const char *cause = NULL;
-    mh_read_text(actor->dir_fd, MH_NUDGE_FILE, &text);
+    int r = mh_read_text(actor->dir_fd, MH_NUDGE_FILE, &text);
     if (!text)
-        return;
-    mh_journal_parse(text, actor->boot_id, &journal, &cause);
-    struct mh_pids recorded = { 0 };
-    mh_list_recorded(&journal, &recorded);
-    int error = 0;
-    MH_EACH(change, journal.affinities) {
-        int r = mh_affinity_undo(actor, change, &(struct mh_cgroup_index){ 0 }, &recorded);
-        mh_report_undo(&(struct mh_place_of_cgroup){ .path = "/" }, "affinity", r, "undo");
-        error = MH_MIN(error, r);
+        return r == -ENOENT ? 0 : r;
+    mh_journal_parse(text, actor->boot_id, &left, &cause);
+    MH_EACH(change, left.affinities) {
+        change->old_mask = mh_idpool_keep(&actor->journal.masks, change->old_mask);
+        change->new_mask = mh_idpool_keep(&actor->journal.masks, change->new_mask);
+        MH_PUSH(actor->journal.affinities, *change);
     }
-    MH_CLEAR(recorded.list);
-    if (!error)
-        unlinkat(actor->dir_fd, MH_NUDGE_FILE, 0);
+    left.affinities.count = 0;
+    return 0;
 }

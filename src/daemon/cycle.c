@@ -126,7 +126,8 @@ static uint64_t plan_and_act(struct mh_herd *herd, struct mh_plan *plan, bool is
     mh_trouble_take();
     mh_plan_filter(plan, keeps_to_policies, herd);
     change_settings(herd, plan, is_sampled);
-    mh_keeper_follow(herd->keeper, &herd->sampler.model, plan);
+    if (is_sampled)
+        mh_keeper_follow(herd->keeper, &herd->sampler.model, plan);
     MH_EACH(action, plan->actions)
         if (action->kind == MH_ACTION_TRACE && !action->dry_run)
             action->error = mh_look_for_owners(&herd->sampler, action->set, &action->stall_usec);

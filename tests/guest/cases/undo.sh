@@ -45,3 +45,44 @@ case_restore_at_next_start() {
     start_daemon
     within 10 all_restored
 }
+
+has_mask() { same "the affinity of process $1, as a number," "$(thread_mask "$1")" "$2"; }
+
+# leave_mask_in FILE COMMAND...: a job has CPUs 0-1 from memherd, and has handed them on to an orphan.
+# A stranger in its cgroup has pinned itself to the same.
+leave_mask_in() {
+    local stat child stranger
+    start_job jobs/parent breeder sh -c "sleep 100 & echo \$! >$SCRATCH/child"
+    await_jobs
+    read -ra stat <"/proc/${job_pid[parent]}/stat"
+    mkdir -p /run/memherd
+    cat >"/run/memherd/$1" <<END
+{"format":"memherd undo journal","version":1,"boot_id":"$(</proc/sys/kernel/random/boot_id)","affinity":[
+{"cgroup_id":$(stat -c %i "$CGROUPS/jobs/parent"),"group_id":$(stat -c %i "$CGROUPS/jobs/parent"),"old":"all","new":"0-1",
+"since_ticks":$((stat[21] + 1)),"threads":[{"tid":${job_pid[parent]},"start_ticks":${stat[21]}}]}],"protection":[]}
+END
+    taskset -pc 0-1 "${job_pid[parent]}" >/dev/null
+    kill -USR1 "${job_pid[parent]}"
+    await 10 mentions "$SCRATCH/parent.log" status=0
+    child=$(<"$SCRATCH/child")
+    in_group jobs/parent taskset -c 0-1 sleep 100 &
+    stranger=$!
+    await 10 has_mask $stranger 3
+    expect has_mask "$child" 3
+
+    "${@:2}"
+    within 10 has_mask "${job_pid[parent]}" 15
+    within 10 has_mask "$child" 15
+    expect has_mask $stranger 3
+    kill -KILL $stranger "$child"
+    wait $stranger || true
+}
+
+case_masks_of_version_1() {
+    manage place=on
+    leave_mask_in journal start_daemon
+}
+
+case_mask_of_an_unfinished_nudge() {
+    leave_mask_in nudge memherd restore
+}
