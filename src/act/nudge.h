@@ -30,5 +30,6 @@ void mh_nudger_stop(struct mh_nudger *nudger);
 /* Sets the passengers' results, and adds the helper's CPU time to *helper_usec. */
 void mh_nudge(struct mh_nudger *nudger, struct mh_nudge *nudge, uint64_t *helper_usec);
 
-/* If a daemon was killed in the middle of a nudge, adds that to the journal. Returns 0 or a negative errno. */
+/* If a daemon was killed in the middle of a nudge, adds that to the journal. Returns 0 or a
+ * negative errno. */
 int mh_nudge_recover(struct mh_actor *actor);

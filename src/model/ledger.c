@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* Extents with less than this between them are one. */
-#define LEAST_GAP_PAGES 512
+#define LEAST_GAP_PAGES UINT64_C(512)
 
 static int compare_accounts(const void *a, const void *b)
 {

@@ -4,14 +4,18 @@
 
 #include <math.h>
 
-/* A shorter stay shows that the scheduler had a reason. */
+/* A shorter stay shows that the scheduler had an idle CPU for it. Where there is none, it only takes turns.
+ */
 #define FAIR_STAY_USEC (200 * MH_MSEC)
+#define FAIR_TURN_USEC (20 * MH_MSEC)
 #define LEAST_DELAY_USEC (10 * MH_MSEC)
 #define MOST_DELAY_USEC (5 * MH_SEC)
 /* A sleeper is tried once for each so many times the cost of a look that it runs. */
 #define RUN_PER_LOOK 200
-/* A post may be asked for this much beyond its share: for less than one more busy thread. */
+/* A post may be asked for this much beyond its share: for less than one more busy thread. Where there are
+ * more of those than CPUs, the odd one has to be somewhere. */
 #define SPILL_CPUS 0.5
+#define ODD_SPILL_CPUS 0.75
 /* Loads that differ by less are as good as each other. */
 #define EVEN_CPUS 0.05
 /* A stray that would still be one after changing places counts for this much of its load. */
@@ -38,9 +42,19 @@ void mh_ward_await_waking(struct mh_ward *ward, double look_usec, uint64_t now_u
     ward->due_usec = now_usec + mh_scale(gap_usec, 0.5 + draw(ward, now_usec));
 }
 
-static void note_leaving(struct mh_ward *ward, uint64_t at_usec)
+/* Of each CPU that the ward may use, if the load were spread evenly over them; at least 1. */
+static double even_load(const struct mh_roster *roster, const struct mh_ward *ward)
 {
-    uint64_t stays = mh_excess(at_usec, ward->arrived_at_usec) / FAIR_STAY_USEC;
+    double all_cpus = 0;
+    MH_EACH(other, roster->wards)
+        all_cpus += mh_idset_has(ward->mask, other->cpu) ? other->demand_cpus : 0;
+    return MH_MAX(all_cpus / MH_MAX(mh_idset_count(ward->mask), 1), 1);
+}
+
+static void note_leaving(const struct mh_roster *roster, struct mh_ward *ward, uint64_t at_usec)
+{
+    uint64_t fair_usec = even_load(roster, ward) > 1 + EVEN_CPUS ? FAIR_TURN_USEC : FAIR_STAY_USEC;
+    uint64_t stays = mh_excess(at_usec, ward->arrived_at_usec) / fair_usec;
     if (!stays) {
         mh_ward_await_room(ward, ward->cpu, at_usec);
         return;
@@ -63,7 +77,7 @@ void mh_roster_sight(const struct mh_roster *roster, struct mh_ward *ward, int c
         ward->post_cpu = cpu;
         ward->arrived_at_usec = was_there ? ward->arrived_at_usec : at_usec;
     } else if (was_there && cpu >= 0) {
-        note_leaving(ward, at_usec);
+        note_leaving(roster, ward, at_usec);
     }
     ward->cpu = cpu;
     ward->seen_at_usec = at_usec;
@@ -85,11 +99,9 @@ struct mh_berth mh_roster_find_berth(const struct mh_roster *roster, const struc
     /* Those that are astray will make way, which lets two jobs change places. */
     MH_AUTO(mh_freep) double *load_cpus = MH_NEW(double, roster->node_of_cpu.count + 1);
     double post_cpus = ward->demand_cpus;
-    double all_cpus = 0;
     MH_EACH(other, roster->wards) {
         if (!mh_idset_has(ward->mask, other->cpu) || (size_t)other->cpu >= roster->node_of_cpu.count)
             continue;
-        all_cpus += other->demand_cpus;
         if (other == ward || !mh_idset_has(ward->post, other->cpu))
             continue;
         bool stays = !mh_ward_is_astray(other);
@@ -98,9 +110,9 @@ struct mh_berth mh_roster_find_berth(const struct mh_roster *roster, const struc
                                                        : mh_idset_has(other->post, ward->cpu) ? 0
                                                                                               : STRAY_WEIGHT);
     }
-    double even_load = MH_MAX(all_cpus / MH_MAX(mh_idset_count(ward->mask), 1), 1);
-    struct mh_berth berth = { .cpu = -1, .crowd = (int)ceil(even_load - EVEN_CPUS) };
-    if (post_cpus - SPILL_CPUS > even_load * mh_idset_count(ward->post))
+    double level = even_load(roster, ward);
+    struct mh_berth berth = { .cpu = -1, .crowd = (int)ceil(level - EVEN_CPUS) };
+    if (post_cpus - (berth.crowd > 1 ? ODD_SPILL_CPUS : SPILL_CPUS) > level * mh_idset_count(ward->post))
         return berth;
 
     double least = INFINITY;

@@ -355,7 +355,7 @@ static void measure(struct host *host)
         model->memory.available_bytes += model->nodes[node].memory.free_bytes;
 }
 
-static void set_affinity(struct host *host, struct job *job, const struct mh_action *action)
+static void set_affinity(struct job *job, const struct mh_action *action)
 {
     bool confines = action->kind == MH_ACTION_CONFINE;
     assert_true(!confines ||
@@ -479,7 +479,7 @@ static void apply(struct host *host, struct mh_action *action)
     switch (action->kind) {
     case MH_ACTION_CONFINE:
     case MH_ACTION_RELEASE:
-        set_affinity(host, job, action);
+        set_affinity(job, action);
         break;
     case MH_ACTION_TRACE:
         trace(host, job);

@@ -108,7 +108,10 @@ void mortal_live(struct life *life, struct totals *totals)
     for (; !life->outside_since_usec; step(memory)) {
         if (is_confined())
             complain(totals, "it was confined");
-        totals->moved += !life->was_moved && (life->was_moved = fingerprint(memory) != print);
+        if (!life->was_moved && fingerprint(memory) != print) {
+            life->was_moved = true;
+            totals->moved++;
+        }
         commit(atomic_exchange(&life->deed, DEED_NONE));
     }
     while (now_usec() < life->outside_since_usec + GRACE_USEC)
