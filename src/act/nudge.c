@@ -15,13 +15,16 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-/* The longest that a CPU is occupied. */
-#define LONGEST_HOLD_USEC (20 * MH_MSEC)
+/* The longest that a CPU is occupied before a nudge is called off, and once it is too late for that. */
+#define LONGEST_WAIT_USEC (20 * MH_MSEC)
+#define LONGEST_HOLD_USEC (500 * MH_MSEC)
 
 enum stage {
     STAGE_IDLE,
     STAGE_ASKED,
     STAGE_TAKEN,
+    STAGE_CALLED_OFF,
+    STAGE_NARROW,
 };
 
 struct mh_nudger {
@@ -58,7 +61,12 @@ static int pin(pid_t tid, int cpu)
     return mh_task_set_affinity(tid, &mask);
 }
 
-static int carry(const struct mh_root *root, const struct mh_passenger *passenger, int from_cpu, int to_cpu)
+static bool advance(struct mh_nudger *nudger, enum stage from, enum stage to)
+{
+    return atomic_compare_exchange_strong(&nudger->stage, &from, to);
+}
+
+static int carry(struct mh_nudger *nudger, const struct mh_passenger *passenger, int from_cpu, int to_cpu)
 {
     pid_t tid = passenger->thread.tid;
     struct mh_idset own;
@@ -67,22 +75,28 @@ static int carry(const struct mh_root *root, const struct mh_passenger *passenge
     mh_idset_add(&narrow, to_cpu);
 
     struct mh_task_stat stat = { 0 };
-    int r = mh_task_read_stat(root, tid, &stat);
+    int r = mh_task_read_stat(nudger->actor->root, tid, &stat);
     if (r < 0 || stat.start_ticks != passenger->thread.start_ticks)
         return r < 0 ? r : -ESRCH;
     if (stat.state != 'R' || stat.cpu != from_cpu)
         return -EAGAIN;
-    if (!has_mask(tid, &passenger->mask))
+    if (!has_mask(tid, &passenger->mask) || !advance(nudger, STAGE_TAKEN, STAGE_NARROW))
         return -EBUSY;
     r = mh_task_set_affinity(tid, &narrow);
     /* A mask that someone has set meanwhile stands. */
-    return r == 0 && has_mask(tid, &narrow) ? mh_task_set_affinity(tid, &own) : r;
+    if (r == 0 && has_mask(tid, &narrow))
+        r = mh_task_set_affinity(tid, &own);
+    nudger->stage = STAGE_TAKEN;
+    return r;
 }
 
-static void carry_over(const struct mh_root *root, struct mh_nudge *nudge)
+static void carry_over(struct mh_nudger *nudger)
 {
+    struct mh_nudge *nudge = nudger->nudge;
     for (int i = 0; i < nudge->count && (!i || nudge->passengers[0].result == 0); i++)
-        nudge->passengers[i].result = carry(root, &nudge->passengers[i], nudge->cpus[i], nudge->cpus[1 - i]);
+        nudge->passengers[i].result =
+            carry(nudger, &nudge->passengers[i], nudge->cpus[i], nudge->cpus[1 - i]);
+    nudger->stage = STAGE_IDLE;
 }
 
 /* Where real time is refused, the nice value has to do. */
@@ -99,13 +113,10 @@ static void *help(void *context)
     set_urgent(true);
     sem_post(&nudger->answered);
     while (!nudger->must_stop) {
-        enum stage asked = STAGE_ASKED;
-        if (sem_wait(&nudger->asked) < 0 ||
-            !atomic_compare_exchange_strong(&nudger->stage, &asked, STAGE_TAKEN))
+        if (sem_wait(&nudger->asked) < 0 || !advance(nudger, STAGE_ASKED, STAGE_TAKEN))
             continue;
-        carry_over(nudger->actor->root, nudger->nudge);
+        carry_over(nudger);
         nudger->helper_usec = mh_cpu_usec();
-        nudger->stage = STAGE_IDLE;
         /* A real-time job may have taken the caller's CPU, and keep it. */
         mh_task_set_affinity(nudger->caller_tid, &nudger->own_cpus);
         sem_post(&nudger->answered);
@@ -167,17 +178,22 @@ static int record(const struct mh_actor *actor, struct mh_nudge *nudge)
 /* Returns whether the helper has taken the nudge up. */
 static bool hold_cpu(struct mh_nudger *nudger)
 {
-    nudger->stage = STAGE_ASKED;
     set_urgent(true);
+    nudger->stage = STAGE_ASKED;
     sem_post(&nudger->asked);
-    uint64_t deadline_usec = mh_now_usec() + LONGEST_HOLD_USEC;
-    while (nudger->stage != STAGE_IDLE && mh_now_usec() < deadline_usec)
-        continue;
-    enum stage asked = STAGE_ASKED;
-    bool is_taken = !atomic_compare_exchange_strong(&nudger->stage, &asked, STAGE_IDLE);
-    if (nudger->stage != STAGE_IDLE)
-        mh_task_set_affinity(nudger->helper_tid, &nudger->own_cpus);
-    return is_taken;
+    uint64_t started_usec = mh_now_usec();
+    for (uint64_t usec = 0; nudger->stage != STAGE_IDLE; usec = mh_now_usec() - started_usec) {
+        if (usec < LONGEST_WAIT_USEC)
+            continue;
+        if (advance(nudger, STAGE_ASKED, STAGE_IDLE))
+            return false;
+        if (advance(nudger, STAGE_TAKEN, STAGE_CALLED_OFF) || usec >= LONGEST_HOLD_USEC) {
+            /* A real-time job may have taken the helper's CPU. */
+            mh_task_set_affinity(nudger->helper_tid, &nudger->own_cpus);
+            break;
+        }
+    }
+    return true;
 }
 
 void mh_nudge(struct mh_nudger *nudger, struct mh_nudge *nudge, uint64_t *helper_usec)
@@ -195,8 +211,8 @@ void mh_nudge(struct mh_nudger *nudger, struct mh_nudge *nudge, uint64_t *helper
     set_urgent(false);
     mh_task_set_affinity(0, &nudger->own_cpus);
     /* The daemon's own cpuset keeps it off those CPUs. The thread may then run for some microseconds. */
-    if (r == -EINVAL)
-        carry_over(nudger->actor->root, nudge);
+    if (r == -EINVAL && advance(nudger, STAGE_IDLE, STAGE_TAKEN))
+        carry_over(nudger);
     unlinkat(nudger->actor->dir_fd, MH_NUDGE_FILE, 0);
     *helper_usec += nudger->helper_usec - before_usec;
 }
