@@ -104,13 +104,6 @@ case_harm_known_bursts() {
         $((2 * $(observed control later_wait_ms)))
 }
 
-# mean_local_pct JOB SECONDS
-mean_local_pct() {
-    local age sum=0
-    for ((age = 0; age < $2; age++)); do sum=$((sum + $(report "$1" local_permille $age))); done
-    echo $((sum / $2 / 10))
-}
-
 status_is_true_of() {
     local pct
     pct=$(mean_local_pct "$1" 6)

@@ -16,12 +16,20 @@ two_jobs_part() {
     within 30 placed_evenly 1 a b
 }
 
-# The last 3% may still be on their way when the jobs first count as local.
+# The last 3% may still be on their way when the jobs first count as local. The shell sleeps meanwhile: on a full
+# machine, each of its commands would push a thread off its CPU.
 then_nothing_moves() {
-    local local_pct=97 since
+    local since job
     pause 2
     since=$(migrated_bytes)
-    throughout "$1" always moved_at_most "$MB" "$since" -- placed_evenly 1 a b
+    pause "$1"
+    kill -STOP "${job_pid[@]}"
+    expect moved_at_most "$MB" "$since"
+    for job in a b; do
+        expect is "the local share of $job since, in percent," "$(mean_local_pct $job $(($1 - 1)))" '>=' 97
+        expect is "the fewest CPUs that $job has counted" "$(report $job fewest_cpus)" == 4
+    done
+    kill -CONT "${job_pid[@]}"
 }
 
 case_place_two_jobs() {

@@ -63,6 +63,13 @@ report() {
     if ((line >= 0)) && [[ " ${lines[line]}" =~ \ $2=([^ ]+) ]]; then echo "${BASH_REMATCH[1]}"; fi
 }
 
+# mean_local_pct JOB SECONDS
+mean_local_pct() {
+    local age sum=0
+    for ((age = 0; age < $2; age++)); do sum=$((sum + $(report "$1" local_permille $age))); done
+    echo $((sum / $2 / 10))
+}
+
 # Prints the pages of the job's buffer by node.
 buffer_pages() {
     [[ $(<"$SCRATCH/$1.log") =~ address=(0x[0-9a-f]+) ]] && mapping_pages "${job_pid[$1]}" "${BASH_REMATCH[1]}"
