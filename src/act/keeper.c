@@ -15,9 +15,7 @@
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 
-/* It may spend this share of what the kept threads want, within the floor and half of cpu_budget. */
-#define COST_SHARE 0.01
-#define LEAST_CPUS 0.002
+#define BUDGET_SHARE 0.5
 #define SAVED_SECONDS 10
 #define PAUSE_USEC (2 * MH_MSEC)
 /* For a thread whose migrations the kernel does not tell. */
@@ -38,8 +36,6 @@ struct mh_keeper {
     pthread_mutex_t lock; /* for the rest */
     struct mh_roster roster;
     double allowed_cpus;
-    double most_cpus;
-    double look_usec; /* what one usually costs */
     rlim_t fd_limit;
 };
 
@@ -76,8 +72,11 @@ static void read_log(struct mh_keeper *keeper, struct mh_ward *ward)
     if (!ward->log)
         return;
     bool was_full = mh_migration_log_is_full(ward->log);
-    for (struct mh_migration migration; mh_migration_log_take(ward->log, &migration);)
+    for (struct mh_migration migration; mh_migration_log_take(ward->log, &migration);) {
+        ward->due_usec = ward->is_asleep ? migration.at_usec : ward->due_usec;
+        ward->is_asleep = false;
         mh_roster_sight(&keeper->roster, ward, migration.cpu, migration.at_usec);
+    }
     if (was_full) {
         mh_roster_sight(&keeper->roster, ward, -1, 0);
         look_at(keeper, ward);
@@ -87,9 +86,9 @@ static void read_log(struct mh_keeper *keeper, struct mh_ward *ward)
 /* Only a ward with a post wakes the keeper. The others' logs are read for each report. */
 static void watch(struct mh_keeper *keeper, struct mh_ward *ward)
 {
-    /* The rest of the daemon keeps half of the descriptors. */
+    /* With the alarms, these take at most half of the descriptors. */
     if (!ward->log && mh_migration_log_open(ward->tid, &ward->log) == 0 &&
-        (rlim_t)mh_migration_log_fd(ward->log) > keeper->fd_limit / 2)
+        (rlim_t)mh_migration_log_fd(ward->log) > keeper->fd_limit / 4)
         dismiss(ward);
     if (ward->log && ward->is_awaited != (ward->post != NULL)) {
         ward->is_awaited = ward->post;
@@ -116,6 +115,13 @@ static void take_events(struct mh_keeper *keeper, const struct epoll_event *even
             mh_roster_sight(&keeper->roster, ward, -1, mh_now_usec());
         }
     }
+}
+
+static void await_waking(struct mh_ward *ward, uint64_t now_usec)
+{
+    uint64_t run_usec = mh_ward_await_waking(ward, now_usec);
+    if (!ward->log || mh_migration_log_alarm(ward->log, run_usec) < 0)
+        ward->due_usec = now_usec + LOOK_USEC;
 }
 
 /* Demand is an average over a cycle, so it does not show a burst. */
@@ -155,7 +161,7 @@ static void note_outcome(struct mh_keeper *keeper, const struct mh_nudge *nudge,
         /* A thread that the scheduler took straight back has not migrated, as far as its log goes. */
         ward->look_at_usec = now_usec + PAUSE_USEC;
     } else if (ward && !index && passenger->result == -EAGAIN) {
-        mh_ward_await_waking(ward, keeper->look_usec, now_usec);
+        await_waking(ward, now_usec);
     } else if (ward && !index) {
         mh_ward_await_room(ward, cpu, now_usec);
     }
@@ -185,14 +191,12 @@ static void bring_back(struct shift *shift, struct mh_ward *ward)
 {
     struct mh_keeper *keeper = shift->keeper;
     read_log(keeper, ward);
-    uint64_t started_usec = mh_cpu_usec();
     bool is_running = look_at(keeper, ward);
-    keeper->look_usec += ((double)(mh_cpu_usec() - started_usec) - keeper->look_usec) / 8;
     uint64_t now_usec = mh_now_usec();
     if (!mh_ward_is_astray(ward) || now_usec < ward->due_usec)
         return;
     if (!is_running) {
-        mh_ward_await_waking(ward, keeper->look_usec, now_usec);
+        await_waking(ward, now_usec);
         return;
     }
     struct mh_berth berth = mh_roster_find_berth(&keeper->roster, ward, now_usec);
@@ -213,7 +217,7 @@ static uint64_t pay(struct shift *shift)
     uint64_t spent_usec = mh_cpu_usec() + shift->helper_usec;
     double usec_a_second = shift->keeper->allowed_cpus * MH_SEC;
     mh_bucket_fill(&shift->allowance, mh_now_usec(), usec_a_second,
-                   SAVED_SECONDS * shift->keeper->most_cpus * MH_SEC);
+                   SAVED_SECONDS * usec_a_second);
     shift->allowance.level -= (double)(spent_usec - shift->booked_usec);
     shift->keeper->cost_usec += spent_usec - shift->booked_usec;
     shift->booked_usec = spent_usec;
@@ -351,9 +355,7 @@ void mh_keeper_follow(struct mh_keeper *keeper, struct mh_model *model, struct m
         post_threads(plan);
     pthread_mutex_lock(&keeper->lock);
     mh_roster_follow(&keeper->roster, model, dismiss);
-    keeper->most_cpus = model->settings.cpu_budget_pct / 200;
-    keeper->allowed_cpus =
-        MH_MIN(MH_MAX(COST_SHARE * keeper->roster.kept_cpus, LEAST_CPUS), keeper->most_cpus);
+    keeper->allowed_cpus = BUDGET_SHARE * model->settings.cpu_budget_pct / 100;
     bool has_work = false;
     MH_EACH(ward, keeper->roster.wards) {
         if (ward->is_awaited != (ward->post != NULL))

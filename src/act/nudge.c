@@ -3,15 +3,16 @@
  * the CPU that it goes to, and a helper takes the one that it is on, narrows the mask and puts it back. */
 #include "nudge.h"
 #include "memherd/base/clock.h"
-#include "memherd/base/replace.h"
 #include "memherd/kernel/task.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -29,6 +30,7 @@ enum stage {
 
 struct mh_nudger {
     const struct mh_actor *actor;
+    int record_fd;
     struct mh_idset own_cpus;
     pid_t caller_tid;
     pid_t helper_tid;
@@ -128,6 +130,7 @@ struct mh_nudger *mh_nudger_start(const struct mh_actor *actor)
 {
     struct mh_nudger *nudger = MH_NEW(struct mh_nudger, 1);
     nudger->actor = actor;
+    nudger->record_fd = -1;
     nudger->caller_tid = gettid();
     mh_task_get_affinity(0, &nudger->own_cpus);
     setpriority(PRIO_PROCESS, (id_t)nudger->caller_tid, PRIO_MIN);
@@ -149,11 +152,14 @@ void mh_nudger_stop(struct mh_nudger *nudger)
     nudger->must_stop = true;
     sem_post(&nudger->asked);
     pthread_join(nudger->helper, NULL);
+    mh_close_fd(&nudger->record_fd);
     free(nudger);
 }
 
-static int record(const struct mh_actor *actor, struct mh_nudge *nudge)
+/* One small write, which a kill does not cut short. */
+static bool record(struct mh_nudger *nudger, struct mh_nudge *nudge)
 {
+    const struct mh_actor *actor = nudger->actor;
     struct mh_idset own[2];
     struct mh_idset narrow[2] = { 0 };
     struct mh_affinity_record changes[2];
@@ -172,7 +178,9 @@ static int record(const struct mh_actor *actor, struct mh_nudge *nudge)
     }
     struct mh_journal journal = { .affinities = { changes, (size_t)nudge->count, MH_COUNT(changes) } };
     MH_AUTO(mh_freep) char *text = mh_journal_format(&journal, actor->boot_id);
-    return mh_replace_file(actor->dir_fd, MH_NUDGE_FILE, text, false);
+    if (nudger->record_fd < 0)
+        nudger->record_fd = openat(actor->dir_fd, MH_NUDGE_FILE, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+    return pwrite(nudger->record_fd, text, strlen(text), 0) == (ssize_t)strlen(text);
 }
 
 /* Returns whether the helper has taken the nudge up. */
@@ -199,7 +207,7 @@ static bool hold_cpu(struct mh_nudger *nudger)
 void mh_nudge(struct mh_nudger *nudger, struct mh_nudge *nudge, uint64_t *helper_usec)
 {
     nudge->passengers[0].result = nudge->passengers[1].result = -EBUSY;
-    if (record(nudger->actor, nudge) < 0)
+    if (!record(nudger, nudge))
         return;
     uint64_t before_usec = nudger->helper_usec;
     nudger->nudge = nudge;
@@ -213,7 +221,8 @@ void mh_nudge(struct mh_nudger *nudger, struct mh_nudge *nudge, uint64_t *helper
     /* The daemon's own cpuset keeps it off those CPUs. The thread may then run for some microseconds. */
     if (r == -EINVAL && advance(nudger, STAGE_IDLE, STAGE_TAKEN))
         carry_over(nudger);
-    unlinkat(nudger->actor->dir_fd, MH_NUDGE_FILE, 0);
+    if (ftruncate(nudger->record_fd, 0) < 0)
+        mh_close_fd(&nudger->record_fd);
     *helper_usec += nudger->helper_usec - before_usec;
 }
 

@@ -5,6 +5,7 @@
 #include <linux/perf_event.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -21,25 +22,34 @@ struct sample_record {
 #define LEAST_ROOM_BYTES (3 * sizeof(struct sample_record))
 
 struct mh_migration_log {
+    pid_t tid;
     int fd;
+    int alarm_fd;
     struct perf_event_mmap_page *control; /* a ring of one page follows */
 };
 
-int mh_migration_log_open(pid_t tid, struct mh_migration_log **log)
+static int open_event(pid_t tid, uint64_t kind, uint64_t period, bool is_disabled)
 {
     struct perf_event_attr attributes = {
         .type = PERF_TYPE_SOFTWARE,
         .size = sizeof(attributes),
-        .config = PERF_COUNT_SW_CPU_MIGRATIONS,
-        .sample_period = 1,
+        .config = kind,
+        .sample_period = period,
         .sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_CPU,
+        .disabled = is_disabled,
         .wakeup_events = 1,
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
     };
     int fd = (int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    return fd < 0 ? -errno : fd;
+}
+
+int mh_migration_log_open(pid_t tid, struct mh_migration_log **log)
+{
+    int fd = open_event(tid, PERF_COUNT_SW_CPU_MIGRATIONS, 1, false);
     if (fd < 0)
-        return -errno;
+        return fd;
     void *control = mmap(NULL, 2 * mh_page_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (control == MAP_FAILED) {
         int error = errno;
@@ -47,8 +57,24 @@ int mh_migration_log_open(pid_t tid, struct mh_migration_log **log)
         return -error;
     }
     *log = MH_NEW(struct mh_migration_log, 1);
-    **log = (struct mh_migration_log){ fd, control };
+    **log = (struct mh_migration_log){ tid, fd, -1, control };
     return 0;
+}
+
+int mh_migration_log_alarm(struct mh_migration_log *log, uint64_t run_usec)
+{
+    uint64_t period = run_usec * 1000;
+    if (log->alarm_fd < 0) {
+        MH_AUTO(mh_close_fd) int fd = open_event(log->tid, PERF_COUNT_SW_TASK_CLOCK, period, true);
+        if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, log->fd) < 0)
+            return fd < 0 ? fd : -errno;
+        log->alarm_fd = fd;
+        fd = -1;
+    }
+    /* The event then switches itself off after one sample. */
+    return ioctl(log->alarm_fd, PERF_EVENT_IOC_PERIOD, &period) < 0 || ioctl(log->alarm_fd, PERF_EVENT_IOC_REFRESH, 1) < 0
+               ? -errno
+               : 0;
 }
 
 int mh_migration_log_fd(const struct mh_migration_log *log)
@@ -91,6 +117,7 @@ void mh_migration_log_free(struct mh_migration_log *log)
 {
     if (log) {
         munmap(log->control, 2 * mh_page_bytes());
+        mh_close_fd(&log->alarm_fd);
         close(log->fd);
     }
     free(log);

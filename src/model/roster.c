@@ -128,10 +128,6 @@ void mh_roster_follow(struct mh_roster *roster, const struct mh_model *model,
     roster->wards = fresh.wards;
     MH_SORT(roster->wards, mh_compare_pids);
     mh_idpool_sweep(&roster->masks, keep_used_masks, roster);
-
-    roster->kept_cpus = 0;
-    MH_EACH(ward, roster->wards)
-        roster->kept_cpus += ward->post ? ward->demand_cpus : 0;
 }
 
 static void report_thread(const struct mh_roster *roster, const struct mh_ward *ward, struct mh_group *group,

@@ -10,8 +10,9 @@
 #define FAIR_TURN_USEC (20 * MH_MSEC)
 #define LEAST_DELAY_USEC (10 * MH_MSEC)
 #define MOST_DELAY_USEC (5 * MH_SEC)
-/* A sleeper is tried once for each so many times the cost of a look that it runs. */
-#define RUN_PER_LOOK 200
+/* A sleeper is tried once it has run for this long, and twice as long after each miss. */
+#define WAKING_USEC UINT64_C(100)
+#define MOST_MISSES 12
 /* A post may be asked for this much beyond its share: for less than one more busy thread. Where there are
  * more of those than CPUs, the odd one has to be somewhere. */
 #define SPILL_CPUS 0.5
@@ -34,12 +35,12 @@ void mh_ward_await_room(struct mh_ward *ward, int cpu, uint64_t now_usec)
     ward->due_usec = now_usec + ward->delay_usec;
 }
 
-void mh_ward_await_waking(struct mh_ward *ward, double look_usec, uint64_t now_usec)
+uint64_t mh_ward_await_waking(struct mh_ward *ward, uint64_t now_usec)
 {
-    uint64_t gap_usec = mh_scale(RUN_PER_LOOK, look_usec / MH_MAX(ward->demand_cpus, 1e-6));
-    gap_usec = MH_MIN(MH_MAX(gap_usec, LEAST_DELAY_USEC), MOST_DELAY_USEC);
-    /* An even beat could miss a thread that has one too. */
-    ward->due_usec = now_usec + mh_scale(gap_usec, 0.5 + draw(ward, now_usec));
+    ward->is_asleep = true;
+    ward->due_usec = now_usec + MOST_DELAY_USEC;
+    ward->misses = MH_MIN(ward->misses + 1, MOST_MISSES);
+    return WAKING_USEC << (ward->misses - 1);
 }
 
 /* Of each CPU that the ward may use, if the load were spread evenly over them; at least 1. */
@@ -75,6 +76,8 @@ void mh_roster_sight(const struct mh_roster *roster, struct mh_ward *ward, int c
     bool was_there = mh_idset_has(ward->post, ward->cpu);
     if (mh_idset_has(ward->post, cpu)) {
         ward->post_cpu = cpu;
+        ward->misses = 0;
+        ward->is_asleep = false;
         ward->arrived_at_usec = was_there ? ward->arrived_at_usec : at_usec;
     } else if (was_there && cpu >= 0) {
         note_leaving(roster, ward, at_usec);

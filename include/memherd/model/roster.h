@@ -27,6 +27,8 @@ struct mh_ward {
     uint64_t arrived_at_usec;
     uint64_t delay_usec; /* grows while it will not stay */
     uint64_t due_usec;   /* of the next try, while it is astray */
+    unsigned misses;   /* tries in a row that found it asleep */
+    bool is_asleep;    /* the next try comes as soon as it is seen */
 
     /* src/act's */
     struct mh_migration_log *log;
@@ -39,7 +41,6 @@ struct mh_roster {
     struct mh_idpool masks;
     MH_ARRAY(int) node_of_cpu;
     int node_count;
-    double kept_cpus; /* the demand of those with a post */
 };
 
 /* Makes a ward of each thread that has a post, or is busy and can change its node. `dismiss` is called on
@@ -68,6 +69,7 @@ struct mh_berth {
 struct mh_berth mh_roster_find_berth(const struct mh_roster *roster, const struct mh_ward *ward,
                                      uint64_t now_usec);
 
-/* A try has come to nothing: the thread was asleep, or there was no room on `cpu`, which may be -1. */
-void mh_ward_await_waking(struct mh_ward *ward, double look_usec, uint64_t now_usec);
+/* A try has found it asleep. Returns after how much of its running it should be seen again. */
+uint64_t mh_ward_await_waking(struct mh_ward *ward, uint64_t now_usec);
+/* There was no room on `cpu`, which may be -1. */
 void mh_ward_await_room(struct mh_ward *ward, int cpu, uint64_t now_usec);
