@@ -134,7 +134,8 @@ static void answer_command(struct mh_herd *herd, const struct clock *clock)
     if (clock->glanced_at_usec) {
         mh_herd_find_groups(herd);
         mh_herd_read_pauses(herd);
-        mh_keeper_follow(herd->keeper, &herd->sampler.model, NULL);
+        if (!herd->last_error)
+            mh_keeper_follow(herd->keeper, &herd->sampler.model, NULL);
         mh_herd_publish(herd);
     }
     herd->heeds_look_at_usec = mh_budget_book_command(herd, mh_cpu_usec() - started_usec);

@@ -107,7 +107,7 @@ case_harm_known_bursts() {
 status_is_true_of() {
     local pct
     pct=$(mean_local_pct "$1" 6)
-    shows ".groups[] | select(.path == \"jobs/$1\") | .locality * 100 - $pct | fabs <= 20"
+    shows ".groups[] | select(.cgroup == \"jobs/$1\") | .locality * 100 - $pct | fabs <= 20"
 }
 
 # As from CPUAffinity=1-3: one CPU of node 0, and two of node 1.
