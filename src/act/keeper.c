@@ -216,8 +216,7 @@ static uint64_t pay(struct shift *shift)
 {
     uint64_t spent_usec = mh_cpu_usec() + shift->helper_usec;
     double usec_a_second = shift->keeper->allowed_cpus * MH_SEC;
-    mh_bucket_fill(&shift->allowance, mh_now_usec(), usec_a_second,
-                   SAVED_SECONDS * usec_a_second);
+    mh_bucket_fill(&shift->allowance, mh_now_usec(), usec_a_second, SAVED_SECONDS * usec_a_second);
     shift->allowance.level -= (double)(spent_usec - shift->booked_usec);
     shift->keeper->cost_usec += spent_usec - shift->booked_usec;
     shift->booked_usec = spent_usec;

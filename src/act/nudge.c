@@ -179,7 +179,8 @@ static bool record(struct mh_nudger *nudger, struct mh_nudge *nudge)
     struct mh_journal journal = { .affinities = { changes, (size_t)nudge->count, MH_COUNT(changes) } };
     MH_AUTO(mh_freep) char *text = mh_journal_format(&journal, actor->boot_id);
     if (nudger->record_fd < 0)
-        nudger->record_fd = openat(actor->dir_fd, MH_NUDGE_FILE, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+        nudger->record_fd =
+            openat(actor->dir_fd, MH_NUDGE_FILE, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
     return pwrite(nudger->record_fd, text, strlen(text), 0) == (ssize_t)strlen(text);
 }
 

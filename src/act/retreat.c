@@ -4,6 +4,7 @@
 #include "memherd/base/replace.h"
 #include "memherd/kernel/meminfo.h"
 #include "memherd/kernel/pages.h"
+#include "memherd/kernel/room.h"
 #include "memherd/kernel/task.h"
 #include "memherd/model/ledger.h"
 #include "memherd/model/tide.h"
@@ -18,8 +19,12 @@
 #define STEP_PAGES 2048
 /* Until a move has been timed. */
 #define GUESSED_BYTES_A_SECOND (256.0 * MH_MIB)
-/* Page faults of huge pages fill memory about this many times faster than small pages can be moved. */
+/* A node that fills more than this many times faster than pages can leave it is lost, however soon that is
+ * seen. */
 #define FILL_FACTOR 4
+/* While the host's free memory has not fallen by this share of a node's, a reading of that node lasts. */
+#define CALM_SHARE 0.0625
+#define READING_LASTS_USEC (5 * MH_SEC)
 /* A node is barred for the first, twice as long if that happens again within the last. */
 #define LEAST_BAR_USEC (15 * MH_SEC)
 #define MOST_BAR_USEC (960 * MH_SEC)
@@ -27,6 +32,8 @@
 struct shore {
     int node_id;
     struct mh_tide tide;
+    uint64_t read_at_usec;
+    uint64_t calm_bytes; /* free on the host, at the least, for the reading to stand */
     uint64_t arriving_bytes;
     uint64_t leaving_bytes;
     uint64_t barred_until_usec;
@@ -80,11 +87,13 @@ static int mover_count(const struct mh_retreat *retreat)
     return MH_MIN(MH_MAX(retreat->cpu_count / 2, 1), MOST_MOVERS);
 }
 
-/* Of one thread. */
+/* Threads that move pages get in each other's way. */
 static double moved_bytes_a_second(const struct mh_retreat *retreat)
 {
-    return retreat->timed_bytes > (double)MH_MIB ? retreat->timed_bytes / (retreat->timed_usec + 1) * MH_SEC
-                                                 : GUESSED_BYTES_A_SECOND;
+    double alone = retreat->timed_bytes > (double)MH_MIB
+                       ? retreat->timed_bytes / (retreat->timed_usec + 1) * MH_SEC
+                       : GUESSED_BYTES_A_SECOND;
+    return alone * (mover_count(retreat) + 1) / 2;
 }
 
 static void time_move(struct mh_retreat *retreat, uint64_t bytes, uint64_t took_usec)
@@ -115,9 +124,14 @@ static uint64_t read_lack(struct mh_retreat *retreat, struct shore *shore)
         .arriving_bytes = shore->arriving_bytes,
         .leaving_bytes = shore->leaving_bytes,
     };
-    /* Threads that move pages get in each other's way. */
-    return mh_tide_read(&shore->tide, reading,
-                        moved_bytes_a_second(retreat) * (mover_count(retreat) + 1) / 2);
+    uint64_t lacking_bytes = mh_tide_read(&shore->tide, reading, moved_bytes_a_second(retreat));
+    /* Page cache gives way without a change in what is free. */
+    bool is_calm =
+        !lacking_bytes && memory.free_bytes > MH_MAX(memory.cache_bytes, 4 * reading.reserve_bytes);
+    shore->read_at_usec = reading.at_usec;
+    shore->calm_bytes =
+        is_calm ? mh_excess(mh_room_host_unused(), mh_scale(memory.free_bytes, CALM_SHARE)) : UINT64_MAX;
+    return lacking_bytes;
 }
 
 /* A node that the process's pages came from, or else any, that can take them without running short itself. */
@@ -273,12 +287,17 @@ static uint64_t look(void *context, bool is_readable)
     uint64_t due_usec = UINT64_MAX;
     uint64_t lacking_bytes = 0;
     pthread_mutex_lock(&retreat->lock);
-    double fastest = FILL_FACTOR * moved_bytes_a_second(retreat) * retreat->cpu_count /
-                     (double)MH_MAX(retreat->shores.count, 1);
+    uint64_t now_usec = mh_now_usec();
+    uint64_t unused_bytes = retreat->ledger.accounts.count ? mh_room_host_unused() : 0;
     MH_EACH(shore, retreat->shores) {
-        lacking_bytes += read_lack(retreat, shore);
+        if (shore->tide.last.at_usec && unused_bytes >= shore->calm_bytes &&
+            now_usec < shore->read_at_usec + READING_LASTS_USEC)
+            mh_tide_stand(&shore->tide, now_usec);
+        else
+            lacking_bytes += read_lack(retreat, shore);
         if (shore->tide.last.at_usec)
-            due_usec = MH_MIN(due_usec, mh_tide_due_usec(&shore->tide, fastest));
+            due_usec =
+                MH_MIN(due_usec, mh_tide_due_usec(&shore->tide, FILL_FACTOR * moved_bytes_a_second(retreat)));
     }
     pthread_mutex_unlock(&retreat->lock);
     if (lacking_bytes)
@@ -356,7 +375,7 @@ void mh_retreat_book(struct mh_retreat *retreat, const struct mh_model *model,
     }
     time_move(retreat, moved_bytes, took_usec);
     if (moved_bytes)
-        shore_of(retreat, node_id)->tide.left_bytes = UINT64_MAX;
+        shore_of(retreat, node_id)->tide.left_bytes = shore_of(retreat, node_id)->calm_bytes = UINT64_MAX;
     pthread_mutex_unlock(&retreat->lock);
     mh_guard_wake(retreat->guard);
 }

@@ -72,7 +72,8 @@ int mh_migration_log_alarm(struct mh_migration_log *log, uint64_t run_usec)
         fd = -1;
     }
     /* The event then switches itself off after one sample. */
-    return ioctl(log->alarm_fd, PERF_EVENT_IOC_PERIOD, &period) < 0 || ioctl(log->alarm_fd, PERF_EVENT_IOC_REFRESH, 1) < 0
+    return ioctl(log->alarm_fd, PERF_EVENT_IOC_PERIOD, &period) < 0 ||
+                   ioctl(log->alarm_fd, PERF_EVENT_IOC_REFRESH, 1) < 0
                ? -errno
                : 0;
 }

@@ -52,6 +52,14 @@ uint64_t mh_tide_read(struct mh_tide *tide, struct mh_tide_reading reading, doub
     return MH_MIN(lacking_bytes, added_bytes);
 }
 
+void mh_tide_stand(struct mh_tide *tide, uint64_t now_usec)
+{
+    struct mh_tide_reading reading = tide->last;
+    reading.at_usec = now_usec;
+    if (now_usec >= tide->last.at_usec + LEAST_GAP_USEC)
+        measure_rise(tide, &reading);
+}
+
 uint64_t mh_tide_due_usec(const struct mh_tide *tide, double fastest_bytes_a_second)
 {
     const struct mh_tide_reading *last = &tide->last;

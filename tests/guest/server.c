@@ -1,7 +1,6 @@
-/* server SOCKET: a badly placed job that sleeps until a request comes, and then sweeps its memory. It prints a
- * part of the workload's output.
- * server SOCKET MILLISECONDS: its client, which rests for that long between requests. The scheduler wakes each of
- * the two where the other runs. */
+/* server SOCKET: a badly placed job that sleeps until a request comes, and then sweeps its memory. It prints
+ * a part of the workload's output. server SOCKET MILLISECONDS: its client, which rests for that long between
+ * requests. The scheduler wakes each of the two where the other runs. */
 #include <err.h>
 #include <numa.h>
 #include <numaif.h>
@@ -65,8 +64,8 @@ static _Noreturn void serve(int listener)
         count += SAMPLES;
         if (time(NULL) != last) {
             last = time(NULL);
-            printf("seconds=%ld local_pct=%d local_permille=%d\n", (long)(last - started), 100 * local_count / count,
-                   1000 * local_count / count);
+            printf("seconds=%ld local_pct=%d local_permille=%d\n", (long)(last - started),
+                   100 * local_count / count, 1000 * local_count / count);
             count = local_count = 0;
         }
         if (write(fd, &byte, 1) < 0)

@@ -13,7 +13,8 @@ struct mh_migration_log;
 
 /* Returns 0 or a negative errno. */
 int mh_migration_log_open(pid_t tid, struct mh_migration_log **log);
-/* Has one more entry made once the thread has run for that long, wherever it is. Returns as the first does. */
+/* Has one more entry made once the thread has run for that long, wherever it is. Returns as the first does.
+ */
 int mh_migration_log_alarm(struct mh_migration_log *log, uint64_t run_usec);
 /* Polls as readable after a migration, and as hung up once the thread has exited. */
 int mh_migration_log_fd(const struct mh_migration_log *log);

@@ -27,8 +27,8 @@ struct mh_ward {
     uint64_t arrived_at_usec;
     uint64_t delay_usec; /* grows while it will not stay */
     uint64_t due_usec;   /* of the next try, while it is astray */
-    unsigned misses;   /* tries in a row that found it asleep */
-    bool is_asleep;    /* the next try comes as soon as it is seen */
+    unsigned misses;     /* tries in a row that found it asleep */
+    bool is_asleep;      /* the next try comes as soon as it is seen */
 
     /* src/act's */
     struct mh_migration_log *log;

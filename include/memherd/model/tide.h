@@ -21,5 +21,7 @@ struct mh_tide {
 
 /* Takes in the reading. Returns how much has to go now, given how fast pages can be moved. */
 uint64_t mh_tide_read(struct mh_tide *tide, struct mh_tide_reading reading, double moved_bytes_a_second);
+/* The last reading is known to hold still. */
+void mh_tide_stand(struct mh_tide *tide, uint64_t now_usec);
 /* When it has to be read again, given how fast it could rise. */
 uint64_t mh_tide_due_usec(const struct mh_tide *tide, double fastest_bytes_a_second);

@@ -121,3 +121,21 @@ case_place_pinned_job_at_rate() {
     within 20 has_begun_moving "$since"
     within 30 always keeps_migrate_rate "$since" "$(now_ms)" -- always has_own_affinity a -- is_local a
 }
+
+# Each request wakes a server on its client's CPU.
+case_place_sleeping_servers() {
+    local job
+    for job in a b; do start_job jobs/$job server "$SCRATCH/$job.socket"; done
+    await_jobs
+    for job in a b; do server "$SCRATCH/$job.socket" 100 & done
+    manage place=on
+    start_daemon
+    within 30 each is_local a b
+    # They go to sleep on the wrong node.
+    for job in a b; do
+        pin $job "$(node_cpus $((1 - $(thread_node "${job_pid[$job]}"))))"
+        pause 0.3
+        pin $job 0-3
+    done
+    within 10 each is_local a b
+}
