@@ -138,4 +138,5 @@ scene_unbacked_claim() {
 # Long.
 case_harm_unbacked_claim() {
     compare scene_unbacked_claim
+    remove_group users
 }
