@@ -10,6 +10,10 @@
 #define HASTE 2
 #define DELAY_SECONDS 0.25
 #define MEMORY_SECONDS 0.25
+/* A rise is expected to take at most this many times what it has taken so far, so that a ripple moves
+ * nothing. Once it has stopped, that is forgotten at this pace. */
+#define SURGE_FACTOR 6
+#define SURGE_SECONDS 2
 /* Shorter times between readings show mostly noise. */
 #define LEAST_GAP_USEC (20 * MH_MSEC)
 #define MOST_GAP_USEC (2 * MH_SEC)
@@ -28,6 +32,9 @@ static void measure_rise(struct mh_tide *tide, const struct mh_tide_reading *rea
                          (level_bytes(reading) + (double)reading->arriving_bytes);
     double seen = tide->last.at_usec ? taken_bytes / seconds : 0;
     tide->bytes_a_second = MH_MAX(seen, tide->bytes_a_second * exp(-seconds / MEMORY_SECONDS));
+    double low_bytes = level_bytes(reading) - (double)reading->leaving_bytes;
+    double surge_bytes = tide->last.at_usec ? MH_MAX(tide->ebb_bytes - low_bytes, 0) : 0;
+    tide->ebb_bytes = low_bytes + surge_bytes * (taken_bytes > 0 ? 1 : exp(-seconds / SURGE_SECONDS));
     tide->last = *reading;
 }
 
@@ -43,6 +50,8 @@ uint64_t mh_tide_read(struct mh_tide *tide, struct mh_tide_reading reading, doub
     double rise = HASTE * tide->bytes_a_second;
     double lead_bytes =
         rise * DELAY_SECONDS + MH_MAX(rise / moved_bytes_a_second - 1, 0) * (double)added_bytes;
+    double surge_bytes = tide->ebb_bytes - level_bytes(&reading) - (double)reading.arriving_bytes;
+    lead_bytes = MH_MIN(lead_bytes, SURGE_FACTOR * surge_bytes);
     uint64_t floor_bytes = tide->left_bytes == UINT64_MAX
                                ? reading.reserve_bytes / 2
                                : MH_MIN(FLOOR_RESERVES * reading.reserve_bytes, tide->left_bytes);

@@ -76,14 +76,15 @@ static double play(struct flood *flood, uint64_t start_usec)
     double least_bytes = flood->headroom_bytes;
     uint64_t due_usec = 0;
     uint64_t lacking_bytes = 0;
-    for (uint64_t now_usec = MH_SEC; flood->taken_bytes > 0; now_usec += MH_MSEC) {
+    for (uint64_t now_usec = MH_SEC, end_usec = UINT64_MAX; now_usec < end_usec; now_usec += MH_MSEC) {
         if (now_usec >= due_usec || lacking_bytes) {
             struct mh_tide_reading reading = { now_usec, mh_scale(1, flood->headroom_bytes), 64 * MH_MIB,
                                                (int64_t)flood->added_bytes };
             lacking_bytes = mh_tide_read(&tide, reading, flood->pace);
             due_usec = mh_tide_due_usec(&tide, 4 * flood->pace);
         }
-        double taken_bytes = now_usec > start_usec ? flood->rise / 1000 : 0;
+        double taken_bytes = now_usec > start_usec && flood->taken_bytes > 0 ? flood->rise / 1000 : 0;
+        end_usec = flood->taken_bytes > 0 ? now_usec + 3 * MH_SEC : end_usec;
         double moved_bytes = MH_MIN(flood->pace / 1000, (double)lacking_bytes);
         flood->taken_bytes -= taken_bytes;
         flood->added_bytes -= moved_bytes;
@@ -115,6 +116,10 @@ static void test_nothing_leaves_for_growth_that_fits(void **state)
     struct flood flood = { 8.0 * MH_GIB, MH_GIB, 4.0 * MH_GIB, 500.0 * MH_MIB, MH_GIB };
     play(&flood, 2 * MH_SEC);
     assert_true(flood.added_bytes == MH_GIB);
+    /* A sharp ripple is no flood. */
+    flood = (struct flood){ 2.0 * MH_GIB, 8.0 * MH_GIB, 100.0 * MH_MIB, 4.0 * MH_GIB, 0.25 * MH_GIB };
+    play(&flood, 2 * MH_SEC);
+    assert_true(flood.added_bytes == 8.0 * MH_GIB);
     /* Nor does memherd flee from a node that it has itself filled to the reserve. */
     flood = (struct flood){ 64.0 * MH_MIB, MH_GIB, MH_MIB, MH_MIB, MH_GIB };
     play(&flood, 2 * MH_SEC);

@@ -17,6 +17,7 @@ struct mh_tide {
     struct mh_tide_reading last;
     uint64_t left_bytes; /* the headroom that memherd's last addition left; UINT64_MAX until that is read */
     double bytes_a_second;
+    double ebb_bytes; /* the headroom without memherd, from which the present rise began */
 };
 
 /* Takes in the reading. Returns how much has to go now, given how fast pages can be moved. */

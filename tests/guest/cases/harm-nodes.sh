@@ -11,8 +11,8 @@ scene_bound_neighbour() {
     free_mb=("$(node_free_mb 0)" "$(node_free_mb 1)")
     ship place=on
     begin_managing
-    once 90 is_placed a
-    ! is_managed || node=$(work_nodes a)
+    once 90 is_gathered a
+    ! is_managed || read -r node _ <<<"$(fullest_node a)"
     if is_managed && $1; then
         kill_daemon
         start_daemon

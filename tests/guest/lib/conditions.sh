@@ -16,6 +16,24 @@ is_on_one_node() {
 
 is_placed() { is_on_one_node "$1" && is_local "$1"; }
 
+# Prints the node that has most of the job's hot memory, and what percentage that is.
+fullest_node() {
+    local bytes node fullest=0 all=0
+    IFS=, read -ra bytes <<<"$(report "$1" hot_node_bytes)"
+    for node in "${!bytes[@]}"; do
+        all=$((all + bytes[node]))
+        ((bytes[node] <= bytes[fullest])) || fullest=$node
+    done
+    echo "$fullest $((all ? bytes[fullest] * 100 / all : 0))"
+}
+
+# For a job that starts spread, this shows that memherd has been at work, whatever its threads do at the moment.
+is_gathered() {
+    local fullest
+    fullest=$(fullest_node "$1")
+    is "the share of $1's hot memory on one node, in percent," "${fullest#* }" '>=' $local_pct
+}
+
 # placed_evenly MOST JOB...: all are placed, and no node has more than MOST of them.
 placed_evenly() {
     local job node count=()
