@@ -1,6 +1,7 @@
 #include "memherd/act/keeper.h"
 #include "memherd/base/clock.h"
 #include "memherd/base/log.h"
+#include "memherd/kernel/host.h"
 #include "memherd/kernel/migrations.h"
 #include "memherd/model/roster.h"
 #include "nudge.h"
@@ -135,14 +136,22 @@ static bool is_crowded(struct mh_keeper *keeper, struct mh_berth berth)
     return running_count >= berth.crowd;
 }
 
+/* The kernel shows only the part of a mask that is online and in the cpuset. To put that back would lose the
+ * rest. */
+static bool knows_mask(const struct mh_actor *actor, const struct mh_ward *ward)
+{
+    return ward->has_whole_cpuset || (!ward->has_narrow_cpuset && mh_host_has_all_cpus_online(actor->root));
+}
+
 static bool may_nudge(const struct mh_actor *actor, const struct mh_ward *ward)
 {
-    return mh_task_is_time_shared(ward->tid) &&
+    return mh_task_is_time_shared(ward->tid) && knows_mask(actor, ward) &&
            mh_cgroup_holds(actor->root, actor->fs, ward->cgroup_path, ward->cgroup_id, ward->pid);
 }
 
 static void board(struct mh_nudge *nudge, const struct mh_ward *ward)
 {
+    nudge->has_only_vcpus = ward->is_vcpu && (!nudge->count || nudge->has_only_vcpus);
     nudge->passengers[nudge->count++] = (struct mh_passenger){
         { ward->tid, ward->start_ticks }, ward->cgroup_id, *ward->mask, ward->has_whole_cpuset, -EBUSY,
     };

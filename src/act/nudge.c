@@ -19,6 +19,8 @@
 /* The longest that a CPU is occupied before a nudge is called off, and once it is too late for that. */
 #define LONGEST_WAIT_USEC (20 * MH_MSEC)
 #define LONGEST_HOLD_USEC (500 * MH_MSEC)
+/* Where the caller has to wait for longer, the thread would too. */
+#define LONGEST_ARRIVAL_USEC (100 * MH_MSEC)
 
 enum stage {
     STAGE_IDLE,
@@ -213,14 +215,16 @@ void mh_nudge(struct mh_nudger *nudger, struct mh_nudge *nudge, uint64_t *helper
     uint64_t before_usec = nudger->helper_usec;
     nudger->nudge = nudge;
     int r = pin(nudger->helper_tid, nudge->cpus[0]);
+    uint64_t started_usec = mh_now_usec();
     if (r == 0)
         r = pin(0, nudge->cpus[1]);
-    if (r == 0 && hold_cpu(nudger))
+    if (r == 0 && mh_now_usec() - started_usec < LONGEST_ARRIVAL_USEC && hold_cpu(nudger))
         TEMP_FAILURE_RETRY(sem_wait(&nudger->answered));
     set_urgent(false);
     mh_task_set_affinity(0, &nudger->own_cpus);
-    /* The daemon's own cpuset keeps it off those CPUs. The thread may then run for some microseconds. */
-    if (r == -EINVAL && advance(nudger, STAGE_IDLE, STAGE_TAKEN))
+    /* The daemon's own cpuset keeps it off those CPUs. A vCPU may run meanwhile, as it makes no use of its
+     * mask. */
+    if (r == -EINVAL && nudge->has_only_vcpus && advance(nudger, STAGE_IDLE, STAGE_TAKEN))
         carry_over(nudger);
     if (ftruncate(nudger->record_fd, 0) < 0)
         mh_close_fd(&nudger->record_fd);

@@ -18,6 +18,7 @@ struct mh_nudge {
     int cpus[2];
     struct mh_passenger passengers[2];
     int count;
+    bool has_only_vcpus;
 };
 
 struct mh_nudger;

@@ -2,6 +2,7 @@
 #include "memherd/base/clock.h"
 #include "memherd/base/log.h"
 #include "memherd/base/replace.h"
+#include "memherd/kernel/maps.h"
 #include "memherd/kernel/meminfo.h"
 #include "memherd/kernel/pages.h"
 #include "memherd/kernel/room.h"
@@ -67,7 +68,7 @@ struct mh_retreat {
 /* One step of a mover. */
 struct errand {
     struct mh_account account; /* without its extents */
-    struct mh_extent extent;
+    struct mh_extent extent;   /* empty if the pages have to be searched for */
     int to_node_id;
     uint64_t bytes; /* the most that it can be */
 };
@@ -159,13 +160,14 @@ static bool plan_errand(struct mh_retreat *retreat, int node_id, struct errand *
 {
     struct mh_account *largest = NULL;
     MH_EACH(account, retreat->ledger.accounts)
-        if (account->node_id == node_id && account->extents.count &&
+        if (account->node_id == node_id && (account->extents.count || !account->was_searched) &&
             account->bytes > (largest ? largest->bytes : 0))
             largest = account;
     errand->to_node_id = largest ? find_refuge(retreat, largest) : -1;
     if (errand->to_node_id < 0)
         return false;
     errand->account = *largest;
+    largest->was_searched |= !largest->extents.count;
     errand->extent = mh_account_take(largest, STEP_PAGES);
     errand->bytes = (errand->extent.end - errand->extent.first) * retreat->page_bytes;
     return true;
@@ -212,7 +214,8 @@ static uint64_t run_errand(const struct mh_retreat *retreat, const struct errand
             addresses[kept++] = addresses[i];
     if (!kept)
         return 0;
-    mh_pages_move(account->live_tid, kept, addresses, errand->to_node_id, account->has_shared, statuses);
+    /* A fork may have made them shared since. */
+    mh_pages_move(account->live_tid, kept, addresses, errand->to_node_id, true, statuses);
     /* A huge page moves with its first page, and the statuses of the others say nothing. */
     mh_pages_locate(account->live_tid, kept, addresses, statuses);
     uint64_t bytes = 0;
@@ -233,9 +236,25 @@ static void book_errand(struct mh_retreat *retreat, const struct errand *errand,
     struct mh_account *there =
         mh_ledger_account(&retreat->ledger, account->pid, account->start_ticks, errand->to_node_id);
     there->bytes += (int64_t)bytes;
-    there->has_shared |= account->has_shared;
     if (bytes && there->bytes > 0)
         mh_account_cover(there, errand->extent);
+}
+
+/* What was moved has other addresses now, or has been replaced. Any of its pages on the node will do instead.
+ */
+static void search(struct mh_retreat *retreat, const struct mh_account *wanted)
+{
+    MH_AUTO(mh_maps_clear) struct mh_maps maps = { 0 };
+    mh_maps_read(retreat->root, wanted->live_tid, &maps);
+    pthread_mutex_lock(&retreat->lock);
+    struct mh_account *account = mh_ledger_find(&retreat->ledger, wanted->pid, wanted->node_id);
+    MH_EACH(mapping, maps.list)
+        MH_EACH(node, mapping->nodes)
+            if (account && node->node_id == account->node_id && node->bytes >= MH_MIB &&
+                !mapping->has_policy && !mapping->is_executable && !mapping->is_hugetlb)
+                mh_account_cover(account, (struct mh_extent){ mapping->start / retreat->page_bytes,
+                                                              mapping->end / retreat->page_bytes });
+    pthread_mutex_unlock(&retreat->lock);
 }
 
 static void *move_away(void *context)
@@ -248,7 +267,9 @@ static void *move_away(void *context)
     pthread_mutex_lock(&retreat->lock);
     for (struct errand errand; !retreat->must_stop && take_errand(retreat, &errand);) {
         pthread_mutex_unlock(&retreat->lock);
-        uint64_t bytes = run_errand(retreat, &errand);
+        if (!errand.bytes)
+            search(retreat, &errand.account);
+        uint64_t bytes = errand.bytes ? run_errand(retreat, &errand) : 0;
         pthread_mutex_lock(&retreat->lock);
         book_errand(retreat, &errand, bytes);
     }
@@ -370,7 +391,7 @@ void mh_retreat_book(struct mh_retreat *retreat, const struct mh_model *model,
         struct mh_account *account =
             mh_ledger_account(&retreat->ledger, process->pid, process->start_ticks, node_id);
         account->bytes += (int64_t)bytes;
-        account->has_shared |= items[i].is_shared;
+        account->was_searched = false;
         mh_account_cover(account, (struct mh_extent){ items[i].page, items[i].page + items[i].pages });
     }
     time_move(retreat, moved_bytes, took_usec);
@@ -404,12 +425,17 @@ static void tell(struct mh_retreat *retreat, struct mh_model *model, int node_id
         mh_group_stir(group);
 }
 
+static bool is_alive(const struct mh_account *account, const void *root)
+{
+    return mh_task_is_same(root, account->pid, account->start_ticks);
+}
+
 void mh_retreat_follow(struct mh_retreat *retreat, struct mh_model *model)
 {
     for (int node = 0; node < model->topology.count; node++)
         tell(retreat, model, model->topology.nodes[node].id);
     pthread_mutex_lock(&retreat->lock);
-    mh_ledger_follow(&retreat->ledger, model);
+    mh_ledger_follow(&retreat->ledger, model, is_alive, retreat->root);
     bool has_changed = retreat->ledger.is_unsaved;
     MH_AUTO(mh_freep) char *text = has_changed ? mh_ledger_format(&retreat->ledger) : NULL;
     retreat->ledger.is_unsaved = false;

@@ -24,6 +24,15 @@ void mh_host_read_isolated(const struct mh_root *root, struct mh_idset *cpus)
         *cpus = (struct mh_idset){ 0 };
 }
 
+bool mh_host_has_all_cpus_online(const struct mh_root *root)
+{
+    struct mh_idset present;
+    struct mh_idset online;
+    return mh_read_idset(root->fd, "sys/devices/system/cpu/present", &present) == 0 &&
+           mh_read_idset(root->fd, "sys/devices/system/cpu/online", &online) == 0 &&
+           mh_idset_covers(&online, &present);
+}
+
 uint64_t mh_host_compressed_bytes(const struct mh_root *root)
 {
     MH_AUTO(mh_freep) char *vmstat = NULL;

@@ -85,12 +85,12 @@ int64_t mh_ledger_added_bytes(const struct mh_ledger *ledger, int node_id)
     return bytes;
 }
 
-void mh_ledger_follow(struct mh_ledger *ledger, const struct mh_model *model)
+void mh_ledger_follow(struct mh_ledger *ledger, const struct mh_model *model,
+                      bool (*is_alive)(const struct mh_account *account, const void *context),
+                      const void *context)
 {
     MH_AUTO(mh_freep) bool *is_managed = MH_NEW(bool, ledger->accounts.count + 1);
-    bool knows_all = true;
     MH_EACH_GROUP(group, model) {
-        knows_all &= group->read_at_usec && (group->processes.count || !group->is_stale);
         MH_EACH(slot, group->processes) {
             struct mh_account *account = MH_FIND(ledger->accounts, &(*slot)->pid, mh_compare_pids);
             while (account && account > ledger->accounts.items && account[-1].pid == (*slot)->pid)
@@ -105,7 +105,7 @@ void mh_ledger_follow(struct mh_ledger *ledger, const struct mh_model *model)
     }
     size_t kept = 0;
     MH_EACH(account, ledger->accounts) {
-        if (is_managed[account - ledger->accounts.items] || !knows_all)
+        if (is_managed[account - ledger->accounts.items] || is_alive(account, context))
             ledger->accounts.items[kept++] = *account;
         else
             MH_CLEAR(account->extents);
@@ -131,7 +131,6 @@ char *mh_ledger_format(const struct mh_ledger *ledger)
         mh_json_set_u64(json, "start_ticks", account->start_ticks);
         mh_json_set_int(json, "node", account->node_id);
         mh_json_set_int(json, account->bytes < 0 ? "removed_bytes" : "added_bytes", llabs(account->bytes));
-        mh_json_set_bool(json, "shared", account->has_shared);
         struct json_object *extents = mh_json_set_array(json, "pages");
         MH_EACH(extent, account->extents) {
             struct json_object *object = mh_json_append_object(extents);
@@ -157,7 +156,6 @@ void mh_ledger_parse(char *text, struct mh_ledger *ledger)
             mh_ledger_account(ledger, (pid_t)pid, mh_json_number_of(json, "start_ticks"), (int)node_id);
         account->bytes = (int64_t)(mh_json_number_of(json, "added_bytes") % most) -
                          (int64_t)(mh_json_number_of(json, "removed_bytes") % most);
-        account->has_shared = mh_json_get_bool(json, "shared");
         MH_EACH_JSON(object, mh_json_get_array(json, "pages")) {
             struct mh_extent extent = { mh_json_number_of(object, "first"),
                                         mh_json_number_of(object, "end") };

@@ -1,6 +1,7 @@
 /* Keeps the roster and the model in step. */
 #include "memherd/model/roster.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -22,6 +23,7 @@ void mh_roster_clear(struct mh_roster *roster, void (*dismiss)(struct mh_ward *w
         free_ward(ward, dismiss);
     MH_CLEAR(roster->wards);
     MH_CLEAR(roster->node_of_cpu);
+    MH_CLEAR(roster->fixed_load);
     mh_idpool_clear(&roster->masks);
     *roster = (struct mh_roster){ 0 };
 }
@@ -53,10 +55,24 @@ static void map_cpus(struct mh_roster *roster, const struct mh_topology *topolog
         }
 }
 
+static void map_load(struct mh_roster *roster, const struct mh_model *model)
+{
+    double level = INFINITY;
+    for (const struct mh_node_state *node = model->nodes; node < model->nodes + model->topology.count; node++)
+        level = node->cpu_count ? MH_MIN(level, node->foreign_cpus / node->cpu_count) : level;
+    roster->fixed_load.count = 0;
+    MH_EACH(index, roster->node_of_cpu) {
+        const struct mh_node_state *node = *index < 0 ? NULL : &model->nodes[*index];
+        MH_PUSH(roster->fixed_load,
+                node && node->cpu_count ? node->foreign_cpus / node->cpu_count - level : 0);
+    }
+}
+
 /* Takes over what the roster has on the thread, and leaves an empty shell there. */
-static struct mh_ward enrol(struct mh_roster *roster, const struct mh_cgroup *cgroup,
+static struct mh_ward enrol(struct mh_roster *roster, const struct mh_model *model,
                             const struct mh_process *process, const struct mh_thread *thread, bool is_kept)
 {
+    const struct mh_cgroup *cgroup = &model->cgroups.items[process->cgroup];
     struct mh_ward ward = { .tid = thread->tid, .start_ticks = thread->start_ticks, .cpu = -1 };
     struct mh_ward *known = find_ward(roster, thread);
     if (known) {
@@ -79,6 +95,8 @@ static struct mh_ward enrol(struct mh_roster *roster, const struct mh_cgroup *cg
     ward.post = post;
     ward.mask = mh_idpool_keep(&roster->masks, thread->mask);
     ward.has_whole_cpuset = mh_idset_covers(thread->mask, cgroup->cpus);
+    ward.has_narrow_cpuset = !mh_idset_covers(cgroup->cpus, &model->topology.cpus);
+    ward.is_vcpu = thread->vcpu >= 0;
     ward.demand_cpus = thread->demand_cpus;
     return ward;
 }
@@ -103,8 +121,7 @@ static void enrol_group(struct mh_roster *roster, const struct mh_model *model, 
             bool is_kept = keeps && thread->post;
             if (is_kept == takes_kept && fresh->wards.count < MH_MOST_WARDS &&
                 (is_kept || is_worth_watching(model, thread)))
-                MH_PUSH(fresh->wards, enrol(roster, &model->cgroups.items[(*process_slot)->cgroup],
-                                            *process_slot, thread, is_kept));
+                MH_PUSH(fresh->wards, enrol(roster, model, *process_slot, thread, is_kept));
         }
     }
 }
@@ -115,6 +132,7 @@ void mh_roster_follow(struct mh_roster *roster, const struct mh_model *model,
     if (roster->node_count != model->topology.count)
         mh_roster_clear(roster, dismiss);
     map_cpus(roster, &model->topology);
+    map_load(roster, model);
 
     struct mh_roster fresh = { 0 };
     MH_EACH_GROUP(group, model)

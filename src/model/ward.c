@@ -102,17 +102,23 @@ struct mh_berth mh_roster_find_berth(const struct mh_roster *roster, const struc
     /* Those that are astray will make way, which lets two jobs change places. */
     MH_AUTO(mh_freep) double *load_cpus = MH_NEW(double, roster->node_of_cpu.count + 1);
     double post_cpus = ward->demand_cpus;
+    double watched_cpus = 0;
     MH_EACH(other, roster->wards) {
         if (!mh_idset_has(ward->mask, other->cpu) || (size_t)other->cpu >= roster->node_of_cpu.count)
             continue;
         if (other == ward || !mh_idset_has(ward->post, other->cpu))
             continue;
         bool stays = !mh_ward_is_astray(other);
-        post_cpus += stays ? other->demand_cpus : 0;
+        *(other->post ? &post_cpus : &watched_cpus) += stays ? other->demand_cpus : 0;
         load_cpus[other->cpu] += other->demand_cpus * (stays                                  ? 1
                                                        : mh_idset_has(other->post, ward->cpu) ? 0
                                                                                               : STRAY_WEIGHT);
     }
+    /* Those that are only watched may be a part of the fixed load. */
+    double fixed_cpus = 0;
+    MH_EACH_ID(cpu, ward->post)
+        fixed_cpus += (size_t)cpu < roster->fixed_load.count ? roster->fixed_load.items[cpu] : 0;
+    post_cpus += MH_MAX(watched_cpus, fixed_cpus);
     double level = even_load(roster, ward);
     struct mh_berth berth = { .cpu = -1, .crowd = (int)ceil(level - EVEN_CPUS) };
     if (post_cpus - (berth.crowd > 1 ? ODD_SPILL_CPUS : SPILL_CPUS) > level * mh_idset_count(ward->post))

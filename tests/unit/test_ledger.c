@@ -39,6 +39,12 @@ static void test_extents_stay_few_cover_all_and_outlast_a_restart(void **state)
     mh_ledger_clear(&ledger);
 }
 
+static bool says(const struct mh_account *account, const void *answer)
+{
+    (void)account;
+    return answer;
+}
+
 static void test_accounts_end_with_their_processes(void **state)
 {
     (void)state;
@@ -48,14 +54,13 @@ static void test_accounts_end_with_their_processes(void **state)
     struct mh_ledger ledger = { 0 };
     mh_ledger_account(&ledger, job->process->pid, 0, 0)->bytes = 2 * MH_GIB;
     mh_ledger_account(&ledger, job->process->pid + 1, 0, 0)->bytes = MH_MIB;
-    mh_ledger_follow(&ledger, &host->model);
+    mh_ledger_follow(&ledger, &host->model, says, "alive");
     assert_int_equal(ledger.accounts.count, 2);
 
-    job->group->read_at_usec = 1;
-    mh_ledger_follow(&ledger, &host->model);
+    mh_ledger_follow(&ledger, &host->model, says, NULL);
     assert_int_equal(mh_ledger_added_bytes(&ledger, 0), MH_GIB);
     job->process->start_ticks++;
-    mh_ledger_follow(&ledger, &host->model);
+    mh_ledger_follow(&ledger, &host->model, says, NULL);
     assert_int_equal(ledger.accounts.count, 0);
     mh_ledger_clear(&ledger);
     host_free(host);

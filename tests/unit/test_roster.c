@@ -91,6 +91,19 @@ static void test_no_thread_is_sent_to_wait_while_cpus_idle(void **state)
     assert_int_equal(mh_roster_find_berth(&scene->roster, put(scene, 0, 2, 3, MH_SEC), MH_SEC).cpu, -1);
 }
 
+static void test_no_thread_is_sent_among_neighbours_that_cannot_make_way(void **state)
+{
+    struct scene *scene = *state;
+    struct mh_node_state *nodes = scene->host->model.nodes;
+    for (int other_cpus = 0; other_cpus <= 2; other_cpus += 2) {
+        nodes[0].foreign_cpus = 2;
+        nodes[1].foreign_cpus = other_cpus;
+        mh_roster_follow(&scene->roster, &scene->host->model, dismiss);
+        struct mh_berth berth = mh_roster_find_berth(&scene->roster, put(scene, 0, 0, 3, MH_SEC), MH_SEC);
+        assert_int_equal(berth.cpu >= 0, other_cpus > 0);
+    }
+}
+
 static void test_thread_that_will_not_stay_is_tried_ever_more_rarely(void **state)
 {
     struct scene *scene = *state;
@@ -126,6 +139,7 @@ int main(void)
         SCENE(test_only_busy_threads_are_wards),
         SCENE(test_strays_change_places),
         SCENE(test_no_thread_is_sent_to_wait_while_cpus_idle),
+        SCENE(test_no_thread_is_sent_among_neighbours_that_cannot_make_way),
         SCENE(test_thread_that_will_not_stay_is_tried_ever_more_rarely),
         SCENE(test_report_goes_by_time_and_not_by_the_last_look),
     };

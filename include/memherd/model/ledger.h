@@ -17,8 +17,8 @@ struct mh_account {
     int node_id;
     uint64_t start_ticks;
     pid_t live_tid;
-    int64_t bytes; /* what was moved there, less what was moved away */
-    bool has_shared;
+    int64_t bytes;     /* what was moved there, less what was moved away */
+    bool was_searched; /* its extents have run out, and have been made anew from its mappings */
     MH_ARRAY(struct mh_extent) extents; /* ascending; they cover what was moved there, and some gaps */
 };
 
@@ -37,8 +37,10 @@ struct mh_extent mh_account_take(struct mh_account *account, uint64_t most_pages
 
 /* How much fuller the node is than it would be without memherd. */
 int64_t mh_ledger_added_bytes(const struct mh_ledger *ledger, int node_id);
-/* Closes the accounts of processes that are no longer managed. */
-void mh_ledger_follow(struct mh_ledger *ledger, const struct mh_model *model);
+/* Closes the accounts of processes that have gone. Only those that the model lacks are asked after. */
+void mh_ledger_follow(struct mh_ledger *ledger, const struct mh_model *model,
+                      bool (*is_alive)(const struct mh_account *account, const void *context),
+                      const void *context);
 void mh_ledger_clear(struct mh_ledger *ledger);
 
 /* The caller frees the text. */

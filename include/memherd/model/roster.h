@@ -16,6 +16,8 @@ struct mh_ward {
     const struct mh_idset *mask; /* these belong to the roster */
     const struct mh_idset *post; /* NULL for one that is only watched */
     bool has_whole_cpuset;
+    bool has_narrow_cpuset;
+    bool is_vcpu;
     double demand_cpus;
 
     int cpu; /* -1 while that is unknown */
@@ -40,6 +42,7 @@ struct mh_roster {
     MH_ARRAY(struct mh_ward) wards; /* by tid */
     struct mh_idpool masks;
     MH_ARRAY(int) node_of_cpu;
+    MH_ARRAY(double) fixed_load; /* by CPU: what memherd does not steer, and the scheduler has not spread */
     int node_count;
 };
 

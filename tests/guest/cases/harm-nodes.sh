@@ -2,21 +2,31 @@
 # What memherd has moved to a node gets no neighbour killed that is bound there.
 # Guest: --kernel debian-6.12 --nodes 2 --cpus-per-node 2 --node-memory 512 --light
 
-# scene_bound_neighbour RESTARTS COMMAND...: the command gets a size in MB for SIZE, which fits before the job is
-# gathered.
+declare -A SIGNAL_TO=([fork]=USR1 [remap]=USR2)
+
+is_on_a_node() {
+    seen="the pages of $1 are $(buffer_pages "$1")"
+    [[ $seen =~ are\ N([0-9]+)=[0-9]+$ ]]
+}
+
+# scene_bound_neighbour EVENT COMMAND...: the command gets a size in MB for SIZE, which fits before the job is
+# gathered. The event comes in between: none, restart, fork or remap.
 scene_bound_neighbour() {
     local node=0 free_mb=() started_ms
-    start_job jobs/a workload --size 240M --pace 2 --start interleave
+    start_job jobs/a hoarder 240
     await_jobs
     free_mb=("$(node_free_mb 0)" "$(node_free_mb 1)")
     ship place=on
     begin_managing
-    once 90 is_gathered a
-    ! is_managed || read -r node _ <<<"$(fullest_node a)"
-    if is_managed && $1; then
+    once 90 is_on_a_node a
+    ! is_managed || node=${BASH_REMATCH[1]}
+    if is_managed && [ "$1" = restart ]; then
         kill_daemon
         start_daemon
         pause 5
+    elif [[ $1 == @(fork|remap) ]]; then
+        kill "-${SIGNAL_TO[$1]}" "${job_pid[a]}"
+        await 10 mentions "$SCRATCH/a.log" "$1=1"
     fi
     set_group other/bound cpuset.mems "$node"
     set -- "${@/SIZE/$((free_mb[node] - 48))}"
@@ -29,12 +39,24 @@ scene_bound_neighbour() {
 grow() { (in_group other/bound "$@") >"$SCRATCH/neighbour.log"; }
 
 case_harm_bound_neighbour_grows() {
-    both_ways scene_bound_neighbour false workload --size SIZEM --hot 0 --duration 1
+    both_ways scene_bound_neighbour none workload --size SIZEM --hot 0 --duration 1
     expect unchanged exit_status
 }
 
 # Long.
 case_harm_bound_neighbour_grows_after_a_restart() {
-    both_ways scene_bound_neighbour true workload --size SIZEM --greedy 30M --duration 15
+    both_ways scene_bound_neighbour restart workload --size SIZEM --greedy 30M --duration 15
+    expect unchanged exit_status
+}
+
+# Long.
+case_harm_bound_neighbour_grows_after_a_fork() {
+    both_ways scene_bound_neighbour fork workload --size SIZEM --hot 0 --duration 1
+    expect unchanged exit_status
+}
+
+# Long.
+case_harm_bound_neighbour_grows_after_a_remap() {
+    both_ways scene_bound_neighbour remap workload --size SIZEM --hot 0 --duration 1
     expect unchanged exit_status
 }
