@@ -128,6 +128,8 @@ static void await_waking(struct mh_ward *ward, uint64_t now_usec)
 /* Demand is an average over a cycle, so it does not show a burst. */
 static bool is_crowded(struct mh_keeper *keeper, struct mh_berth berth)
 {
+    if (!berth.partner && mh_host_runnable_count(keeper->actor->root) >= keeper->roster.burst_count)
+        return true;
     int running_count = 0;
     int count = 0;
     MH_EACH(other, keeper->roster.wards)

@@ -24,6 +24,15 @@ void mh_host_read_isolated(const struct mh_root *root, struct mh_idset *cpus)
         *cpus = (struct mh_idset){ 0 };
 }
 
+int mh_host_runnable_count(const struct mh_root *root)
+{
+    MH_AUTO(mh_freep) char *text = NULL;
+    mh_read_text(root->fd, "proc/loadavg", &text);
+    const char *slash = text ? strchr(text, '/') : NULL;
+    const char *space = slash ? memrchr(text, ' ', (size_t)(slash - text)) : NULL;
+    return space ? (int)strtol(space, NULL, 10) - 1 : 0;
+}
+
 bool mh_host_has_all_cpus_online(const struct mh_root *root)
 {
     struct mh_idset present;

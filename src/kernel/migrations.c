@@ -65,11 +65,14 @@ int mh_migration_log_alarm(struct mh_migration_log *log, uint64_t run_usec)
 {
     uint64_t period = run_usec * 1000;
     if (log->alarm_fd < 0) {
-        MH_AUTO(mh_close_fd) int fd = open_event(log->tid, PERF_COUNT_SW_TASK_CLOCK, period, true);
-        if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, log->fd) < 0)
-            return fd < 0 ? fd : -errno;
+        int fd = open_event(log->tid, PERF_COUNT_SW_TASK_CLOCK, period, true);
+        if (fd < 0)
+            return fd;
         log->alarm_fd = fd;
-        fd = -1;
+        if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, log->fd) < 0) {
+            mh_close_fd(&log->alarm_fd);
+            return -EINVAL;
+        }
     }
     /* The event then switches itself off after one sample. */
     return ioctl(log->alarm_fd, PERF_EVENT_IOC_PERIOD, &period) < 0 ||

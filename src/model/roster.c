@@ -9,6 +9,8 @@
 #define WATCHED_CPUS 0.05
 /* With more of its time on other nodes than this, a thread has not stayed. */
 #define UNSTEADY_SHARE 0.1
+/* More than one short-lived task beyond the known load. */
+#define BURST_CPUS 1.5
 
 static void free_ward(struct mh_ward *ward, void (*dismiss)(struct mh_ward *ward))
 {
@@ -66,6 +68,20 @@ static void map_load(struct mh_roster *roster, const struct mh_model *model)
         MH_PUSH(roster->fixed_load,
                 node && node->cpu_count ? node->foreign_cpus / node->cpu_count - level : 0);
     }
+}
+
+static double burst_count(const struct mh_model *model)
+{
+    double known_cpus = BURST_CPUS;
+    int cpu_count = 0;
+    for (int node = 0; node < model->topology.count; node++) {
+        known_cpus += model->nodes[node].foreign_cpus;
+        cpu_count += model->nodes[node].cpu_count;
+    }
+    MH_EACH_GROUP(group, model)
+        MH_EACH(set, group->sets)
+            known_cpus += set->placement.role == MH_ROLE_STEER ? set->placement.demand_cpus : 0;
+    return MH_MAX(known_cpus, cpu_count);
 }
 
 /* Takes over what the roster has on the thread, and leaves an empty shell there. */
@@ -133,6 +149,7 @@ void mh_roster_follow(struct mh_roster *roster, const struct mh_model *model,
         mh_roster_clear(roster, dismiss);
     map_cpus(roster, &model->topology);
     map_load(roster, model);
+    roster->burst_count = burst_count(model);
 
     struct mh_roster fresh = { 0 };
     MH_EACH_GROUP(group, model)

@@ -10,6 +10,8 @@ int mh_host_write_balancing(const struct mh_root *root, uint64_t mode);
 
 /* The CPUs that isolcpus= keeps from the scheduler. */
 void mh_host_read_isolated(const struct mh_root *root, struct mh_idset *cpus);
+/* The tasks that run or wait for a CPU at this moment, the caller aside. */
+int mh_host_runnable_count(const struct mh_root *root);
 bool mh_host_has_all_cpus_online(const struct mh_root *root);
 /* The RAM that zram and zswap hold. */
 uint64_t mh_host_compressed_bytes(const struct mh_root *root);

@@ -44,6 +44,7 @@ struct mh_roster {
     MH_ARRAY(int) node_of_cpu;
     MH_ARRAY(double) fixed_load; /* by CPU: what memherd does not steer, and the scheduler has not spread */
     int node_count;
+    double burst_count; /* so many runnable tasks fill the CPUs, and are more than the model knows of */
 };
 
 /* Makes a ward of each thread that has a post, or is busy and can change its node. `dismiss` is called on

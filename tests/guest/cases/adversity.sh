@@ -170,7 +170,7 @@ case_blocked_reclaim() {
     } | configure
     watch_daemon
     start_daemon
-    within 30 is_gathered a
+    within 30 value_is jobs/a memory.min '>' 0
     within 40 worker_is_stuck
     throughout 5 worker_is_stuck
     expect watchdog_is_content

@@ -2,6 +2,7 @@
 # Placement when CPUs are short, and of jobs wider than a node.
 # Guest: --nodes 2 --cpus-per-node 2 --node-memory 512
 
+# Long.
 case_five_jobs_on_two_nodes() {
     local job
     for job in a b c d e; do start_job jobs/$job workload --size 48M --start interleave; done
@@ -60,6 +61,7 @@ case_slice_per_thread() {
     splits_slices
 }
 
+# Long.
 case_slice_per_reader() {
     splits_slices --read-only
 }

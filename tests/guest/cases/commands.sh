@@ -84,6 +84,7 @@ case_pause_and_explain() {
     expect explains other/c 'not managed: no section matches'
 }
 
+# Long.
 case_pause_stops_a_move() {
     local bytes
     start_job jobs/a taskset -c "$(node_cpus 1)" workload --size 64M --pace 0.5 --start 0

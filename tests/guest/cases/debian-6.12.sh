@@ -11,6 +11,7 @@ case_lru_gen_mapped_memory() {
     story_mapped_memory kept_hot_pages
 }
 
+# Long.
 case_lru_gen_unnamed_memory() {
     story_unnamed_memory 1
 }

@@ -65,6 +65,7 @@ case_well_placed_job() {
     expect pages_are settled "${pages_before[settled]}"
 }
 
+# Long.
 case_short_lived_processes() {
     local since round
     start_small_job jobs/witness

@@ -90,6 +90,7 @@ first_burst_is_wide() {
         $(($(observed control first_wait_ms) + 2 * 250))
 }
 
+# Long.
 case_harm_first_burst() {
     both_ways scene_bursts 1 3 0
     expect unchanged counted_cpus

@@ -75,16 +75,16 @@ ask_java_forever() {
 
 ask_postgresql_forever() {
     local count first answer
-    coproc psql -XqAt 2>&1
-    echo 'CREATE TEMPORARY TABLE counts (cpus int);' >&"${COPROC[1]}"
+    coproc SQL { exec psql -XqAt 2>&1; }
+    echo 'CREATE TEMPORARY TABLE counts (cpus int);' >&"${SQL[1]}"
     for ((count = 1; ; count++)); do
         first=$((RANDOM % 7900 + 1))
         if ((count % 40)); then
             echo "SELECT 'length=' || sum(length(body)) FROM items WHERE id BETWEEN $first AND $first + 199;"
         else
             echo "TRUNCATE counts; COPY counts FROM PROGRAM 'nproc'; SELECT 'child=' || cpus FROM counts;"
-        fi >&"${COPROC[1]}"
-        read -r answer <&"${COPROC[0]}"
+        fi >&"${SQL[1]}"
+        read -r answer <&"${SQL[0]}"
         echo "$answer"
         pause 0.1
     done

@@ -12,6 +12,7 @@ case_idle_unnamed_memory() {
     story_unnamed_memory 3
 }
 
+# Long.
 case_idle_descendants() {
     story_descendants
 }

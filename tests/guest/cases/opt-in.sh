@@ -29,6 +29,7 @@ case_reload() {
     throughout 3 always is_let_go a -- value_is jobs/b memory.low '>' 0
 }
 
+# Long.
 case_conf_d() {
     local folder=${CONFIG%/*}/conf.d job
     for job in taken shadowed ignored; do start_small_job jobs/$job; done
@@ -48,6 +49,7 @@ restart_job() {
     start_small_job "${job_group[$1]}"
 }
 
+# Long.
 case_enable_and_disable() {
     start_small_job other/lasting
     start_small_job other/passing

@@ -61,6 +61,7 @@ run_apart() {
 }
 
 # Where the kernel is the quicker, memherd rightly does nothing.
+# Long.
 case_place_beside_balancing() {
     local local_pct=97
     set_kernel "$BALANCING" 1
@@ -99,6 +100,7 @@ case_place_hot_pages_only() {
     throughout 3 moved_at_most $((misplaced * 13 / 10)) "$since"
 }
 
+# Long.
 case_place_pages_only() {
     start_job jobs/a workload --size 64M --start interleave
     manage place=pages

@@ -44,6 +44,7 @@ rests() {
 }
 
 # Nothing that the kernel counts changes when a working set moves within resident memory.
+# Long.
 case_rest_ends_on_a_change() {
     start_small_job jobs/mover --hot 50 --run 16 --report 2
     start_small_job jobs/leaver --size 16M --report 2
