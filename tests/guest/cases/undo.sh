@@ -51,15 +51,16 @@ has_mask() { same "the affinity of process $1, as a number," "$(thread_mask "$1"
 # leave_mask_in FILE COMMAND...: a job has CPUs 0-1 from memherd, and has handed them on to an orphan.
 # A stranger in its cgroup has pinned itself to the same.
 leave_mask_in() {
-    local stat child stranger
+    local stat born child stranger
     start_job jobs/parent breeder sh -c "sleep 100 & echo \$! >$SCRATCH/child"
     await_jobs
     read -ra stat <"/proc/${job_pid[parent]}/stat"
+    born=${stat[21]}
     mkdir -p /run/memherd
     cat >"/run/memherd/$1" <<END
 {"format":"memherd undo journal","version":1,"boot_id":"$(</proc/sys/kernel/random/boot_id)","affinity":[
 {"cgroup_id":$(stat -c %i "$CGROUPS/jobs/parent"),"group_id":$(stat -c %i "$CGROUPS/jobs/parent"),"old":"all","new":"0-1",
-"since_ticks":$((stat[21] + 1)),"threads":[{"tid":${job_pid[parent]},"start_ticks":${stat[21]}}]}],"protection":[]}
+"since_ticks":$((born + 1)),"threads":[{"tid":${job_pid[parent]},"start_ticks":$born}]}],"protection":[]}
 END
     taskset -pc 0-1 "${job_pid[parent]}" >/dev/null
     kill -USR1 "${job_pid[parent]}"
