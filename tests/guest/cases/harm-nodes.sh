@@ -60,3 +60,9 @@ case_harm_bound_neighbour_grows_after_a_remap() {
     both_ways scene_bound_neighbour remap workload --size SIZEM --hot 0 --duration 1
     expect unchanged exit_status
 }
+
+# Long.
+case_harm_bound_neighbour_floods() {
+    both_ways scene_bound_neighbour none flood SIZE
+    expect unchanged exit_status
+}
