@@ -253,11 +253,6 @@ static uint64_t make_round(struct shift *shift)
     }
 }
 
-static struct timespec to_timespec(uint64_t usec)
-{
-    return (struct timespec){ .tv_sec = (time_t)(usec / MH_SEC), .tv_nsec = (long)(usec % MH_SEC * 1000) };
-}
-
 static void *keep(void *context)
 {
     struct mh_keeper *keeper = context;
@@ -271,7 +266,7 @@ static void *keep(void *context)
         uint64_t rest_usec = pay(&shift);
         pthread_mutex_unlock(&keeper->lock);
 
-        struct timespec rest = to_timespec(MH_MAX(rest_usec, PAUSE_USEC));
+        struct timespec rest = mh_timespec(MH_MAX(rest_usec, PAUSE_USEC));
         if (keeper->is_halted)
             break;
         ppoll(&(struct pollfd){ .fd = keeper->wake_fd, .events = POLLIN }, 1, &rest, NULL);

@@ -119,8 +119,7 @@ static void *keep_watch(void *context)
     struct mh_lender *lender = context;
     pthread_mutex_lock(&lender->lock);
     for (uint64_t due_usec = 0; !lender->must_stop;) {
-        struct timespec due = { .tv_sec = (time_t)(due_usec / MH_SEC),
-                                .tv_nsec = (long)(due_usec % MH_SEC * 1000) };
+        struct timespec due = mh_timespec(due_usec);
         if (!lender->ledger.loans.count)
             pthread_cond_wait(&lender->has_changed, &lender->lock);
         else if (pthread_cond_clockwait(&lender->has_changed, &lender->lock, CLOCK_MONOTONIC, &due) != 0) {

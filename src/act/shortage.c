@@ -3,7 +3,6 @@
 #include "memherd/base/clock.h"
 #include "memherd/base/log.h"
 #include "memherd/base/text.h"
-#include "memherd/kernel/fill.h"
 #include "memherd/kernel/writes.h"
 #include "settings.h"
 
@@ -11,16 +10,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* More than this many fill a node no faster: its memory's bandwidth is the limit. */
-#define FILLING_CPUS_A_NODE 16
-/* What a fast server's CPU fills in a second, for as long as this one's cannot be measured. */
-#define ASSUMED_FILL_BYTES (16 * MH_GIB)
 #define PAUSE_INTERVALS 12
 /* Hard protection comes back with this many times the headroom that is needed. */
 #define RELIEF_NEEDS 1.5
 #define LONGEST_SLEEP_USEC (5 * MH_SEC)
-#define LONGEST_FILL_GAP_USEC (3600 * MH_SEC)
 #define RETRY_USEC (100 * MH_MSEC)
+/* After a limit's file is opened. */
+#define SOONEST_REREAD_USEC 100
+#define LATEST_REREAD_USEC MH_SEC
 
 static bool is_below(const char *path, const struct mh_scope *scope)
 {
@@ -75,27 +72,49 @@ static void judge(struct mh_actor *actor, struct mh_scope *scope)
         scope->due_usec = now_usec + (sleep_usec ? MH_MIN(sleep_usec, LONGEST_SLEEP_USEC) : MH_SEC);
 }
 
+/* A write to memory.max sets the limit, reclaims, and kills if that is not enough. So while someone has the
+ * file open, the limit is read again and again. Returns when next. */
+static uint64_t follow_openings(struct mh_scope *scope, const struct mh_writes *writes, uint64_t now_usec)
+{
+    int openings = mh_writes_openings(writes, scope->watches[0]);
+    scope->openings = MH_MAX(scope->openings + openings, 0);
+    if (openings > 0) {
+        scope->opened_at_usec = now_usec;
+        scope->reread_at_usec = now_usec + SOONEST_REREAD_USEC;
+    }
+    if (scope->tight_until_usec || now_usec > scope->opened_at_usec + LATEST_REREAD_USEC)
+        scope->openings = 0;
+    if (!scope->openings)
+        return UINT64_MAX;
+    if (now_usec >= scope->reread_at_usec) {
+        scope->due_usec = 0;
+        scope->reread_at_usec =
+            now_usec + MH_MAX((now_usec - scope->opened_at_usec) / 4, SOONEST_REREAD_USEC);
+    }
+    return scope->reread_at_usec;
+}
+
 uint64_t mh_shortage_look(void *context, bool is_readable)
 {
     struct mh_actor *actor = context;
-    struct mh_watch_numbers written = { 0 };
-    bool is_whole = !is_readable || mh_writes_read(actor->shortage.writes_fd, &written);
+    MH_AUTO(mh_writes_clear) struct mh_writes writes = { 0 };
+    if (is_readable)
+        mh_writes_read(actor->shortage.writes_fd, &writes);
     uint64_t due_usec = UINT64_MAX;
     pthread_mutex_lock(&actor->lock);
     uint64_t now_usec = mh_now_usec();
-    uint64_t unused_bytes = mh_room_host_unused();
+    uint64_t unused_bytes = actor->shortage.scopes.count ? mh_room_host_unused() : 0;
     MH_EACH(scope, actor->shortage.scopes) {
+        uint64_t reread_usec = follow_openings(scope, &writes, now_usec);
         uint64_t sleep_usec = scope->id || scope->tight_until_usec ? 0 : mh_scope_glance(scope, unused_bytes);
         if (sleep_usec)
             scope->due_usec = now_usec + MH_MIN(sleep_usec, LONGEST_SLEEP_USEC);
-        else if (now_usec >= scope->due_usec || !is_whole ||
-                 mh_watch_numbers_have(&written, scope->watches[0]) ||
-                 mh_watch_numbers_have(&written, scope->watches[1]))
+        else if (now_usec >= scope->due_usec || mh_writes_touch(&writes, scope->watches[0]) ||
+                 mh_writes_touch(&writes, scope->watches[1]))
             judge(actor, scope);
-        due_usec = MH_MIN(due_usec, scope->due_usec);
+        due_usec = MH_MIN(due_usec, MH_MIN(scope->due_usec, reread_usec));
     }
     pthread_mutex_unlock(&actor->lock);
-    MH_CLEAR(written.list);
     return due_usec;
 }
 
@@ -145,18 +164,17 @@ static void hold_in(struct mh_scope *scope, uint64_t id, const char *path, uint6
     MH_PUSH(scope->holders, (struct mh_holder){ id, mh_strdup(path), bytes });
 }
 
-/* Those who are bound to one node cannot all be near it, and fill it more slowly from afar. */
-static void draft_nodes(const struct mh_model *model, const struct mh_scope *host, uint64_t fill_bytes,
-                        struct mh_scope *drafts)
+static void draft_nodes(const struct mh_model *model, const struct mh_scope *host,
+                        const struct mh_guard *guard, struct mh_scope *drafts)
 {
-    int cpus = MH_MIN((mh_idset_count(&model->topology.cpus) + 1) / 2, FILLING_CPUS_A_NODE);
     for (int node = 0; host->path && model->topology.count > 1 && node < model->topology.count; node++) {
         if (!model->nodes[node].memory.total_bytes)
             continue;
         drafts[node] = (struct mh_scope){ .node_id = model->topology.nodes[node].id,
                                           .path = mh_strdup(""),
                                           .hard_bytes = host->hard_bytes,
-                                          .growth_bytes = fill_bytes * (uint64_t)cpus,
+                                          .growth_bytes = mh_guard_node_growth(
+                                              guard, mh_idset_count(&model->topology.cpus)),
                                           .swap_room_bytes = UINT64_MAX };
         MH_EACH(holder, host->holders)
             hold_in(&drafts[node], holder->id, holder->path, holder->bytes);
@@ -164,7 +182,7 @@ static void draft_nodes(const struct mh_model *model, const struct mh_scope *hos
 }
 
 /* One for the host, each cgroup and each node, in that order. Those that are needed have a path. */
-static void draft_scopes(const struct mh_model *model, uint64_t fill_bytes, struct mh_scope *drafts)
+static void draft_scopes(const struct mh_model *model, const struct mh_guard *guard, struct mh_scope *drafts)
 {
     const struct mh_cgroup *cgroups = model->cgroups.items;
     MH_EACH(cgroup, model->cgroups) {
@@ -173,11 +191,10 @@ static void draft_scopes(const struct mh_model *model, uint64_t fill_bytes, stru
         draft->hard_bytes += cgroup->pledge.bytes;
         if (cgroup->pledge.is_ours && !draft->path) {
             int cpus = mh_idset_count(parent && parent->cpus ? parent->cpus : &model->topology.cpus);
-            cpus = MH_MIN(MH_MAX(cpus, 1), FILLING_CPUS_A_NODE * model->topology.count);
             draft->id = parent ? parent->id : 0;
             draft->node_id = -1;
             draft->path = mh_strdup(parent ? parent->path : "");
-            draft->growth_bytes = fill_bytes * (uint64_t)cpus;
+            draft->growth_bytes = mh_guard_growth(guard, cpus, model->topology.count);
             draft->swap_room_bytes = parent ? parent->swap_room_bytes : UINT64_MAX;
         }
         for (int above = cgroup->parent; cgroup->pledge.is_holder; above = cgroups[above].parent) {
@@ -186,7 +203,7 @@ static void draft_scopes(const struct mh_model *model, uint64_t fill_bytes, stru
                 break;
         }
     }
-    draft_nodes(model, drafts, fill_bytes, drafts + 1 + model->cgroups.count);
+    draft_nodes(model, drafts, guard, drafts + 1 + model->cgroups.count);
 }
 
 static int compare_scopes(const void *a, const void *b)
@@ -199,8 +216,8 @@ static int compare_scopes(const void *a, const void *b)
 static void watch_limits(const struct mh_actor *actor, struct mh_scope *scope)
 {
     MH_AUTO(mh_close_fd) int fd = scope->id ? mh_cgroup_open(actor->fs, scope->path, scope->id) : -1;
-    scope->watches[0] = mh_writes_add(actor->shortage.writes_fd, fd, "memory.max");
-    scope->watches[1] = mh_writes_add(actor->shortage.writes_fd, fd, "memory.high");
+    scope->watches[0] = mh_writes_add(actor->shortage.writes_fd, fd, "memory.max", true);
+    scope->watches[1] = mh_writes_add(actor->shortage.writes_fd, fd, "memory.high", false);
 }
 
 /* Returns whether the guard has to look sooner than it meant to. A glance does not see pages move between
@@ -211,6 +228,9 @@ static bool renew(struct mh_actor *actor, struct mh_scope *draft, struct mh_scop
     if (old) {
         memcpy(draft->watches, old->watches, sizeof(draft->watches));
         memset(old->watches, 0, sizeof(old->watches));
+        draft->openings = old->openings;
+        draft->opened_at_usec = old->opened_at_usec;
+        draft->reread_at_usec = old->reread_at_usec;
         draft->room = old->room;
         draft->glanced_bytes = old->glanced_bytes;
         draft->unused_bytes = old->unused_bytes;
@@ -225,29 +245,15 @@ static bool renew(struct mh_actor *actor, struct mh_scope *draft, struct mh_scop
     return !old || draft->due_usec < old->due_usec;
 }
 
-/* A busy machine or a lack of huge pages makes a measurement too low, so the best of ever rarer ones counts.
- */
-static void measure_fill(struct mh_shortage *shortage, const struct mh_model *model)
-{
-    bool is_needed = false;
-    MH_EACH(cgroup, model->cgroups)
-        is_needed |= cgroup->pledge.is_ours;
-    if (!is_needed || model->now_usec < shortage->fill_due_usec)
-        return;
-    uint64_t bytes = mh_fill_rate();
-    mh_log_debug("guard fill_bytes_per_second=%" PRIu64, bytes);
-    shortage->fill_bytes = MH_MAX(shortage->fill_bytes, bytes);
-    shortage->fill_gap_usec = MH_MIN(MH_MAX(2 * shortage->fill_gap_usec, MH_SEC), LONGEST_FILL_GAP_USEC);
-    shortage->fill_due_usec = model->now_usec + shortage->fill_gap_usec;
-}
-
 void mh_shortage_prepare(struct mh_actor *actor, const struct mh_model *model)
 {
     struct mh_shortage *shortage = &actor->shortage;
-    measure_fill(shortage, model);
+    MH_EACH(cgroup, model->cgroups)
+        if (cgroup->pledge.is_ours)
+            mh_guard_measure_growth(&actor->guard);
     size_t count = 1 + model->cgroups.count + (size_t)model->topology.count;
     MH_AUTO(mh_freep) struct mh_scope *drafts = MH_NEW(struct mh_scope, count);
-    draft_scopes(model, shortage->fill_bytes ? shortage->fill_bytes : ASSUMED_FILL_BYTES, drafts);
+    draft_scopes(model, &actor->guard, drafts);
 
     pthread_mutex_lock(&actor->lock);
     shortage->pause_usec = PAUSE_INTERVALS * model->settings.interval_usec;

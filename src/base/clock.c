@@ -1,7 +1,6 @@
 #include "memherd/base/clock.h"
 #include "memherd/base/util.h"
 
-#include <time.h>
 #include <unistd.h>
 
 static uint64_t read_usec(clockid_t clock)
@@ -24,6 +23,11 @@ uint64_t mh_cpu_usec(void)
 uint64_t mh_process_cpu_usec(void)
 {
     return read_usec(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+struct timespec mh_timespec(uint64_t usec)
+{
+    return (struct timespec){ .tv_sec = (time_t)(usec / MH_SEC), .tv_nsec = (long)(usec % MH_SEC * 1000) };
 }
 
 uint64_t mh_tick_usec(void)

@@ -130,7 +130,7 @@ static uint64_t plan_and_act(struct mh_herd *herd, struct mh_plan *plan, bool is
         mh_keeper_follow(herd->keeper, &herd->sampler.model, plan);
     MH_EACH(action, plan->actions)
         if (action->kind == MH_ACTION_TRACE && !action->dry_run)
-            action->error = mh_look_for_owners(&herd->sampler, action->set, &action->stall_usec);
+            action->error = mh_look_for_owners(&herd->sampler, action);
 
     mh_budget_charge(herd);
     uint64_t interval_usec = herd->sampler.model.settings.interval_usec;

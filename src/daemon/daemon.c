@@ -194,6 +194,7 @@ static int stop(struct mh_herd *herd)
 {
     size_t count = 0;
     int r = herd->dry_run ? 0 : undo(herd, &count);
+    mh_retreat_end(herd->actor.retreat);
     mh_herd_drop_state(herd);
     mh_herd_withdraw_status(herd);
     mh_log_event(MH_LOG_INFO, "stop restored=%zu", count);
@@ -244,6 +245,8 @@ int mh_daemon_restore(void)
         r = undo_leftovers(&herd, &count);
     if (r < 0)
         return r;
+    herd.actor.retreat = mh_retreat_new(&herd.root, herd.dir_fd, &herd.actor.guard);
+    mh_retreat_end(herd.actor.retreat);
     mh_herd_drop_state(&herd);
     mh_herd_withdraw_status(&herd);
     if (count)

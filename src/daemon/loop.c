@@ -65,8 +65,7 @@ static bool await(const struct mh_herd *herd, uint64_t until_usec, int fd)
 {
     for (uint64_t usec; (usec = mh_excess(MH_MIN(until_usec, wanted_at_usec(herd)), mh_now_usec()));) {
         struct pollfd fds[] = { { .fd = herd->wake_fd, .events = POLLIN }, { .fd = fd, .events = POLLIN } };
-        struct timespec timeout = { .tv_sec = (time_t)(usec / MH_SEC),
-                                    .tv_nsec = (long)(usec % MH_SEC * 1000) };
+        struct timespec timeout = mh_timespec(usec);
         if (ppoll(fds, MH_COUNT(fds), &timeout, NULL) < 0)
             return false;
         eventfd_t count;

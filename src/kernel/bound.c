@@ -38,3 +38,19 @@ int mh_bound_read(const struct mh_root *root, pid_t pid, struct mh_binding *bind
     apply_policy(root, pid, &binding->node_ids);
     return 0;
 }
+
+void mh_bound_find_nodes(const struct mh_root *root, struct mh_idset *bound_ids)
+{
+    struct mh_pids pids = { 0 };
+    struct mh_idset all_ids = { 0 };
+    *bound_ids = all_ids;
+    mh_read_idset(root->fd, "sys/devices/system/node/has_memory", &all_ids);
+    mh_task_list_processes(root, &pids);
+    MH_EACH(pid, pids.list) {
+        struct mh_binding binding;
+        if (mh_bound_read(root, *pid, &binding) == 0 && binding.resident_bytes &&
+            !mh_idset_covers(&binding.node_ids, &all_ids))
+            mh_idset_or(bound_ids, &binding.node_ids);
+    }
+    MH_CLEAR(pids.list);
+}

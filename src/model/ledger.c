@@ -43,7 +43,7 @@ struct mh_account *mh_ledger_account(struct mh_ledger *ledger, pid_t pid, uint64
 
 static void join_extents(struct mh_account *account, uint64_t gap_pages)
 {
-    struct mh_extent *last = account->extents.items;
+    struct mh_span *last = account->extents.items;
     MH_EACH(extent, account->extents) {
         if (mh_excess(extent->first, last->end) < gap_pages)
             last->end = MH_MAX(last->end, extent->end);
@@ -53,10 +53,10 @@ static void join_extents(struct mh_account *account, uint64_t gap_pages)
     account->extents.count = (size_t)(last - account->extents.items) + 1;
 }
 
-void mh_account_cover(struct mh_account *account, struct mh_extent extent)
+void mh_account_cover(struct mh_account *account, struct mh_span extent)
 {
     MH_PUSH(account->extents, extent);
-    for (struct mh_extent *at = MH_LAST(account->extents);
+    for (struct mh_span *at = MH_LAST(account->extents);
          at > account->extents.items && at[-1].first > extent.first; at--) {
         at[0] = at[-1];
         at[-1] = extent;
@@ -66,12 +66,12 @@ void mh_account_cover(struct mh_account *account, struct mh_extent extent)
         join_extents(account, gap_pages);
 }
 
-struct mh_extent mh_account_take(struct mh_account *account, uint64_t most_pages)
+struct mh_span mh_account_take(struct mh_account *account, uint64_t most_pages)
 {
     if (!account->extents.count)
-        return (struct mh_extent){ 0 };
-    struct mh_extent *last = MH_LAST(account->extents);
-    struct mh_extent taken = { MH_MAX(last->first, mh_excess(last->end, most_pages)), last->end };
+        return (struct mh_span){ 0 };
+    struct mh_span *last = MH_LAST(account->extents);
+    struct mh_span taken = { MH_MAX(last->first, mh_excess(last->end, most_pages)), last->end };
     last->end = taken.first;
     account->extents.count -= last->end == last->first;
     return taken;
@@ -157,8 +157,7 @@ void mh_ledger_parse(char *text, struct mh_ledger *ledger)
         account->bytes = (int64_t)(mh_json_number_of(json, "added_bytes") % most) -
                          (int64_t)(mh_json_number_of(json, "removed_bytes") % most);
         MH_EACH_JSON(object, mh_json_get_array(json, "pages")) {
-            struct mh_extent extent = { mh_json_number_of(object, "first"),
-                                        mh_json_number_of(object, "end") };
+            struct mh_span extent = { mh_json_number_of(object, "first"), mh_json_number_of(object, "end") };
             if (extent.first < extent.end && extent.end < most)
                 mh_account_cover(account, extent);
         }

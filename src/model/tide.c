@@ -17,7 +17,8 @@
 /* Shorter times between readings show mostly noise. */
 #define LEAST_GAP_USEC (20 * MH_MSEC)
 #define MOST_GAP_USEC (2 * MH_SEC)
-#define CALM_GAP_USEC (100 * MH_MSEC)
+/* The race is lost when the headroom would not last so long. */
+#define LAST_SECONDS 0.05
 
 /* The headroom as it would be without memherd. */
 static double level_bytes(const struct mh_tide_reading *reading)
@@ -58,7 +59,11 @@ uint64_t mh_tide_read(struct mh_tide *tide, struct mh_tide_reading reading, doub
     uint64_t lacking_bytes =
         mh_excess(floor_bytes + mh_scale(1, lead_bytes), reading.headroom_bytes + reading.leaving_bytes +
                                                              mh_scale(reading.reserve_bytes, NOISE_RESERVES));
-    return MH_MIN(lacking_bytes, added_bytes);
+    lacking_bytes = MH_MIN(lacking_bytes, added_bytes);
+    tide->is_winning |= rise > moved_bytes_a_second &&
+                        reading.headroom_bytes < reading.reserve_bytes + mh_scale(1, rise * LAST_SECONDS);
+    tide->is_winning &= lacking_bytes > 0;
+    return lacking_bytes;
 }
 
 void mh_tide_stand(struct mh_tide *tide, uint64_t now_usec)
@@ -72,11 +77,11 @@ void mh_tide_stand(struct mh_tide *tide, uint64_t now_usec)
 uint64_t mh_tide_due_usec(const struct mh_tide *tide, double fastest_bytes_a_second)
 {
     const struct mh_tide_reading *last = &tide->last;
-    /* It has to be seen before it has taken a good part of the headroom. */
-    double bytes = (double)last->headroom_bytes / 4;
+    /* It has to be seen before it has taken more than this. */
+    double bytes = (double)last->headroom_bytes / 2;
     uint64_t gap_usec =
-        MH_MIN(MH_MAX(mh_scale(MH_SEC, bytes / fastest_bytes_a_second), CALM_GAP_USEC), MOST_GAP_USEC);
-    if (tide->bytes_a_second * mh_share(gap_usec, MH_SEC) > bytes / 8)
+        MH_MIN(MH_MAX(mh_scale(MH_SEC, bytes / fastest_bytes_a_second), LEAST_GAP_USEC), MOST_GAP_USEC);
+    if (tide->bytes_a_second * mh_share(gap_usec, MH_SEC) > bytes / 16)
         gap_usec = LEAST_GAP_USEC;
     return last->at_usec + gap_usec;
 }

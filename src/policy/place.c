@@ -161,8 +161,10 @@ void mh_place_review(const struct mh_model *model, const struct mh_action *actio
     struct mh_placement *placement = &action->set->placement;
     if (action->kind == MH_ACTION_TRACE) {
         placement->trace_is_refused = action->error < 0;
-        if (action->dry_run || action->error)
+        if (action->dry_run || action->error) {
             mh_back_off(model, &placement->trace, LONGEST_RETRY_BITS);
+            placement->check_at_usec = placement->trace.next_at_usec;
+        }
         return;
     }
 

@@ -1,6 +1,8 @@
 #include "sharing.h"
 #include "memherd/base/partition.h"
 
+#include <math.h>
+
 /* So many neighbouring touches by one team are no accident, if two teams share the memory evenly. */
 #define LEAST_RUN 10
 /* Or this many, where a thread has only a few huge pages; chance does not survive a second trace. */
@@ -189,5 +191,20 @@ double mh_split_agreement(const struct mh_split *split, const struct mh_touches 
         covered += team >= 0;
         agreeing += team >= 0 && team == mh_split_team_of_thread(split, touch->tid);
     }
-    return covered >= LEAST_RUN ? mh_share(agreeing, covered) : 0;
+    return covered >= LEAST_RUN ? mh_share(agreeing, covered) : NAN;
+}
+
+/* One pass finds the team that has more than half of a thread's touches, if there is one. */
+void mh_split_reseat(struct mh_split *split, const struct mh_touches *touches)
+{
+    MH_AUTO(mh_freep) int *leads = MH_NEW(int, split->members.count + 1);
+    MH_EACH(touch, touches->list) {
+        struct mh_member *member = MH_FIND(split->members, &touch->tid, mh_compare_pids);
+        int team = mh_split_team_of_page(split, touch->at);
+        if (!member || team < 0)
+            continue;
+        int *lead = &leads[member - split->members.items];
+        member->team = *lead ? member->team : team;
+        *lead += member->team == team ? 1 : -1;
+    }
 }

@@ -6,5 +6,8 @@
  * use is in no range, and a thread with no range is in no team. */
 void mh_find_teams(const struct mh_touches *touches, size_t most_threads, struct mh_split *split);
 
-/* Of the touches that fall in a range, the share made by that range's team. 0 if few do. */
+/* Of the touches that fall in a range, the share made by that range's team. NAN if few do. */
 double mh_split_agreement(const struct mh_split *split, const struct mh_touches *touches);
+
+/* Puts each thread in the team whose ranges it has touched most. */
+void mh_split_reseat(struct mh_split *split, const struct mh_touches *touches);

@@ -5,10 +5,14 @@
 #include <math.h>
 
 #define LEAST_AGREEMENT 0.85
-/* A split that has held is checked again after a third of the time that it has held for, within these. */
-#define SOONEST_CHECK_INTERVALS 4
-#define LATEST_CHECK_INTERVALS 64
-/* That, and the next try after a failure, come no sooner than after this many times as long as the trace
+/* Below this, threads are kept beside the wrong memory as often as beside the right. */
+#define CHANCE_AGREEMENT 0.5
+/* A split is checked after a third of the time that it has held for, within these, and traced anew in full at
+ * this many times those gaps. */
+#define SOONEST_CHECK_INTERVALS 2
+#define LATEST_CHECK_INTERVALS 24
+#define CHECKS_A_TRACE 6
+/* Those, and the next try after a failure, come no sooner than after this many times as long as the last
  * took. */
 #define REST_FACTOR 4
 #define LONGEST_RETRY_BITS 8
@@ -33,6 +37,41 @@ static void adopt(struct mh_placement *placement, const struct mh_split *found)
     placement->split = split;
 }
 
+static uint64_t check_gap_usec(const struct mh_model *model, const struct mh_placement *placement)
+{
+    uint64_t interval_usec = model->settings.interval_usec;
+    return MH_MIN(
+        MH_MAX((model->now_usec - placement->split_at_usec) / 3, SOONEST_CHECK_INTERVALS * interval_usec),
+        LATEST_CHECK_INTERVALS * interval_usec);
+}
+
+static void begin_anew(const struct mh_model *model, struct mh_placement *placement)
+{
+    placement->split_at_usec = model->now_usec;
+    placement->team_moves = 0;
+    placement->move = (struct mh_backoff){ 0 };
+}
+
+/* Threads that have only traded their memory change teams. A split that does no better than chance ends. */
+static void check_split(const struct mh_model *model, struct mh_set *set)
+{
+    struct mh_placement *placement = &set->placement;
+    double agreement = mh_split_agreement(&placement->split, &set->touches);
+    if (agreement < LEAST_AGREEMENT) {
+        MH_AUTO(mh_split_clear) struct mh_split reseated = { 0 };
+        mh_split_copy(&reseated, &placement->split);
+        mh_split_reseat(&reseated, &set->touches);
+        if (mh_split_agreement(&reseated, &set->touches) >= LEAST_AGREEMENT) {
+            mh_split_copy(&placement->split, &reseated);
+            begin_anew(model, placement);
+        } else if (placement->is_checking && !placement->trace.failures) {
+            placement->trace.next_at_usec = 0;
+        }
+        if (mh_split_agreement(&placement->split, &set->touches) < CHANCE_AGREEMENT)
+            mh_split_clear(&placement->split);
+    }
+}
+
 static void learn_from_trace(const struct mh_model *model, struct mh_set *set)
 {
     struct mh_placement *placement = &set->placement;
@@ -53,15 +92,11 @@ static void learn_from_trace(const struct mh_model *model, struct mh_set *set)
 
     if ((is_confirmed || is_unchanged) && placement->candidate.ranges.count) {
         adopt(placement, &placement->candidate);
-        if (!is_unchanged) {
-            placement->split_at_usec = model->now_usec;
-            placement->team_moves = 0;
-            placement->move = (struct mh_backoff){ 0 };
-        }
-        uint64_t intervals = (model->now_usec - placement->split_at_usec) / 3 / model->settings.interval_usec;
-        intervals = MH_MIN(MH_MAX(intervals, SOONEST_CHECK_INTERVALS), LATEST_CHECK_INTERVALS);
-        intervals = MH_MAX(intervals, REST_FACTOR * set->trace_usec / model->settings.interval_usec);
-        placement->trace = (struct mh_backoff){ .next_at_usec = mh_after_intervals(model, intervals) };
+        if (!is_unchanged)
+            begin_anew(model, placement);
+        uint64_t usec =
+            MH_MAX(CHECKS_A_TRACE * check_gap_usec(model, placement), REST_FACTOR * set->trace_usec);
+        placement->trace = (struct mh_backoff){ .next_at_usec = model->now_usec + usec };
     } else if (placement->candidate.ranges.count && placement->trace.failures < 2) {
         placement->trace.failures++;
     } else {
@@ -73,28 +108,44 @@ static void learn_from_trace(const struct mh_model *model, struct mh_set *set)
     }
 }
 
+static void take_touches(const struct mh_model *model, struct mh_set *set)
+{
+    struct mh_placement *placement = &set->placement;
+    check_split(model, set);
+    if (!placement->is_checking)
+        learn_from_trace(model, set);
+    uint64_t rest_usec = placement->is_checking ? REST_FACTOR * set->trace_usec : 0;
+    placement->check_at_usec = model->now_usec + MH_MAX(check_gap_usec(model, placement), rest_usec);
+}
+
 static void plan_trace(const struct mh_model *model, struct mh_group *group, struct mh_set *set,
                        struct mh_plan *plan)
 {
-    const struct mh_placement *placement = &set->placement;
+    struct mh_placement *placement = &set->placement;
     size_t busy_count = 0;
     MH_EACH_THREAD(thread, set)
         busy_count += thread->demand_cpus >= MH_BUSY_CPUS;
     if (busy_count < 2 || (placement->role == MH_ROLE_FOLLOW && group->holding[MH_DUTY_PLACE]))
         return;
 
-    bool is_first = !placement->split.ranges.count &&
-                    placement->trace.failures <= (placement->candidate.ranges.count ? 1 : 0);
+    bool is_due = model->now_usec >= placement->trace.next_at_usec;
+    bool is_check_due = placement->split.ranges.count && model->now_usec >= placement->check_at_usec;
+    placement->is_checking = set->is_traced ? placement->is_checking : !is_due;
+    bool is_first =
+        !placement->split_at_usec && placement->trace.failures <= (placement->candidate.ranges.count ? 1 : 0);
     if (placement->trace_is_refused)
         group->holding[MH_DUTY_PLACE] =
             "a job spans nodes, and the kernel will not say which thread uses what";
     if (set->trace_stall_usec > model->settings.max_stall_usec)
         group->holding[MH_DUTY_PLACE] =
             "a job spans nodes, and finding which thread uses what would exceed max_stall";
-    else if (set->is_traced || model->now_usec >= placement->trace.next_at_usec)
+    else if (set->is_traced || is_due || is_check_due)
         mh_plan_add(plan,
-                    &(struct mh_action){
-                        .kind = MH_ACTION_TRACE, .group = group, .set = set, .is_first_trace = is_first },
+                    &(struct mh_action){ .kind = MH_ACTION_TRACE,
+                                         .group = group,
+                                         .set = set,
+                                         .is_check = placement->is_checking,
+                                         .is_first_trace = is_first },
                     "%s busy_threads=%zu", placement->split.ranges.count ? "check_teams" : "spans_nodes",
                     busy_count);
 }
@@ -250,6 +301,7 @@ void mh_divide_set(const struct mh_model *model, struct mh_group *group, struct 
     if (placement->target_count < 2 || mh_idset_count(placement->home) < 2) {
         mh_split_clear(&placement->split);
         mh_split_clear(&placement->candidate);
+        placement->split_at_usec = 0;
         return;
     }
 
@@ -261,7 +313,7 @@ void mh_divide_set(const struct mh_model *model, struct mh_group *group, struct 
                 "a guest spans nodes, and has no NUMA nodes of its own that can be told apart";
     } else {
         if (set->has_touches)
-            learn_from_trace(model, set);
+            take_touches(model, set);
         plan_trace(model, group, set, plan);
     }
 

@@ -14,6 +14,7 @@
 #define MOST_LOGS 1024
 /* A trace has seen enough with this many touches for each thread, or for each of a few huge pages. */
 #define TOUCHES_A_THREAD 192
+#define TOUCHES_A_CHECK 12
 #define TOUCHES_A_FOLIO 2
 #define LONGEST_INTERVALS 32
 /* From this age on, it is given up unless it is on course for this share of enough. */
@@ -64,10 +65,10 @@ void mh_look_away_from_owners(const struct mh_set *set)
         mh_survey_close_logs((*process)->survey);
 }
 
-int mh_look_for_owners(struct mh_sampler *sampler, struct mh_set *set, uint64_t *stall_usec)
+int mh_look_for_owners(struct mh_sampler *sampler, struct mh_action *action)
 {
+    struct mh_set *set = action->set;
     size_t log_count = 0;
-    *stall_usec = 0;
     MH_EACH(slot, set->processes) {
         struct mh_process *process = *slot;
         const struct mh_cgroup *cgroup = &sampler->model.cgroups.items[process->cgroup];
@@ -84,7 +85,8 @@ int mh_look_for_owners(struct mh_sampler *sampler, struct mh_set *set, uint64_t 
 
     struct mh_trace *trace = trace_of(set);
     trace->began_at_usec = trace->began_at_usec ? trace->began_at_usec : sampler->model.now_usec;
-    trace->enough_touches = MH_MIN(TOUCHES_A_THREAD * log_count, TOUCHES_A_FOLIO * set->hot_folios);
+    trace->enough_touches = MH_MIN((action->is_check ? TOUCHES_A_CHECK : TOUCHES_A_THREAD) * log_count,
+                                   TOUCHES_A_FOLIO * set->hot_folios);
     trace->thread_count = log_count;
     trace->empty_batches = 0;
     trace->went_on = true;

@@ -366,12 +366,12 @@ static void set_affinity(struct job *job, const struct mh_action *action)
     job->affinity_changes++;
 }
 
-static void trace(struct host *host, struct job *job)
+static void trace(struct host *host, struct job *job, bool is_check)
 {
     job->traces++;
     job->set->has_touches = true;
     for (uint64_t page = 0; job->threads && page < (uint64_t)HOST_SPOTS * SPOT_PAGES;
-         page += SPOT_PAGES / 4) {
+         page += is_check ? HOST_SPOTS * SPOT_PAGES / 12 / (uint64_t)job->threads : SPOT_PAGES / 4) {
         int thread = job->has_slices ? slice_owner(job, page) : (int)host_random(host, job->threads);
         MH_PUSH(job->set->touches.list, (struct mh_touch){ { 1, page }, job->process->pid + thread });
     }
@@ -482,7 +482,7 @@ static void apply(struct host *host, struct mh_action *action)
         set_affinity(job, action);
         break;
     case MH_ACTION_TRACE:
-        trace(host, job);
+        trace(host, job, action->is_check);
         break;
     case MH_ACTION_MOVE:
         move(host, job, action);

@@ -19,7 +19,7 @@ static void test_extents_stay_few_cover_all_and_outlast_a_restart(void **state)
     struct mh_account *account = mh_ledger_account(&ledger, 7, 70, 0);
     account->bytes = 4096;
     for (uint64_t i = 0; i < 3000; i++)
-        mh_account_cover(account, (struct mh_extent){ mh_hash(i) >> 36, (mh_hash(i) >> 36) + 1 });
+        mh_account_cover(account, (struct mh_span){ mh_hash(i) >> 36, (mh_hash(i) >> 36) + 1 });
 
     MH_AUTO(mh_freep) char *text = mh_ledger_format(&ledger);
     mh_ledger_clear(&ledger);
@@ -32,7 +32,7 @@ static void test_extents_stay_few_cover_all_and_outlast_a_restart(void **state)
         assert_true(covers(account, mh_hash(i) >> 36));
 
     for (uint64_t end = UINT64_MAX; account->extents.count;) {
-        struct mh_extent taken = mh_account_take(account, 100000);
+        struct mh_span taken = mh_account_take(account, 100000);
         assert_true(taken.end <= end && taken.first < taken.end && taken.end - taken.first <= 100000);
         end = taken.first;
     }
@@ -72,6 +72,7 @@ struct flood {
     double taken_bytes; /* by the neighbour, in all */
     double rise;        /* these in bytes a second */
     double pace;
+    int held_msec; /* for how long the neighbour was kept from running */
 };
 
 /* Returns the least headroom that there was. */
@@ -86,9 +87,11 @@ static double play(struct flood *flood, uint64_t start_usec)
             struct mh_tide_reading reading = { now_usec, mh_scale(1, flood->headroom_bytes), 64 * MH_MIB,
                                                (int64_t)flood->added_bytes };
             lacking_bytes = mh_tide_read(&tide, reading, flood->pace);
-            due_usec = mh_tide_due_usec(&tide, 4 * flood->pace);
+            due_usec = mh_tide_due_usec(&tide, MH_MAX(flood->rise, 4 * flood->pace));
         }
-        double taken_bytes = now_usec > start_usec && flood->taken_bytes > 0 ? flood->rise / 1000 : 0;
+        double taken_bytes =
+            now_usec > start_usec && flood->taken_bytes > 0 && !tide.is_winning ? flood->rise / 1000 : 0;
+        flood->held_msec += tide.is_winning;
         end_usec = flood->taken_bytes > 0 ? now_usec + 3 * MH_SEC : end_usec;
         double moved_bytes = MH_MIN(flood->pace / 1000, (double)lacking_bytes);
         flood->taken_bytes -= taken_bytes;
@@ -106,12 +109,14 @@ static void test_neighbour_gets_all_that_it_would_have_had(void **state)
         struct flood flood = {
             .headroom_bytes = (double)((2048 + mh_hash(seed) % 8192) * MH_MIB),
             .added_bytes = (double)((64 + mh_hash(seed + 100) % 2048) * MH_MIB),
-            .rise = (double)((100 + mh_hash(seed + 200) % 1600) * MH_MIB),
+            .rise = (double)((100 + mh_hash(seed + 200) % (seed % 2 ? 1600 : 32000)) * MH_MIB),
             .pace = MH_GIB,
         };
         flood.taken_bytes = flood.headroom_bytes + flood.added_bytes - 64.0 * MH_MIB;
         if (play(&flood, 2 * MH_SEC + mh_hash(seed) % MH_SEC) < 32.0 * MH_MIB)
             fail_msg("seed %d: the node ran out", (int)seed);
+        if (flood.rise < flood.pace && flood.held_msec)
+            fail_msg("seed %d: a slow neighbour was held up", (int)seed);
     }
 }
 

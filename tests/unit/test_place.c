@@ -202,11 +202,29 @@ static void test_slices_follow_their_threads_and_threads_follow_a_swap(void **st
 
         uint64_t moved_bytes = job->moved_bytes;
         job->slice_shift = 1;
-        host_run(host, 20);
+        host_run(host, 8);
         assert_true(job_locality(job) > 0.98);
         assert_int_equal(job->moved_bytes, moved_bytes);
         host_free(host);
     }
+}
+
+static void test_split_ends_at_the_first_check_that_it_fails(void **state)
+{
+    (void)state;
+    struct host *host = host_new(2, 4, 8 * MH_GIB);
+    struct job wish = placed(8, MH_GIB, 0);
+    wish.has_slices = true;
+    struct job *job = host_start(host, wish);
+    host_run(host, 20);
+    assert_int_equal(job->set->placement.split.members.count, 8);
+    job->has_slices = false;
+    for (int traces = job->traces; job->traces == traces;)
+        host_run(host, 1);
+    host_run(host, 1);
+    MH_EACH(thread, job->process->threads)
+        assert_null(thread->post);
+    host_free(host);
 }
 
 static void test_memory_that_all_use_stays_and_tracing_backs_off(void **state)
@@ -435,6 +453,7 @@ int main(void)
         cmocka_unit_test(test_affinity_widens_at_once_and_narrows_slowly),
         cmocka_unit_test(test_job_bigger_than_a_node_gets_two),
         cmocka_unit_test(test_slices_follow_their_threads_and_threads_follow_a_swap),
+        cmocka_unit_test(test_split_ends_at_the_first_check_that_it_fails),
         cmocka_unit_test(test_memory_that_all_use_stays_and_tracing_backs_off),
         cmocka_unit_test(test_no_trace_of_a_guest_or_past_max_stall),
         cmocka_unit_test(test_pages_follow_a_pin),

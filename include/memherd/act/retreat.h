@@ -22,5 +22,8 @@ void mh_retreat_book(struct mh_retreat *retreat, const struct mh_model *model,
 
 /* Whether pages had to leave the node so lately that none may be moved there. */
 bool mh_retreat_bars(struct mh_retreat *retreat, int node_id);
+/* For when nothing will watch the nodes any more: takes the additions off those that tasks are bound to, and
+ * forgets the rest. Accepts NULL. */
+void mh_retreat_end(struct mh_retreat *retreat);
 /* After each cycle: forgets the processes that have gone, logs what was taken back, and saves the ledger. */
 void mh_retreat_follow(struct mh_retreat *retreat, struct mh_model *model);

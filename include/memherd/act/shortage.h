@@ -16,6 +16,9 @@ struct mh_scope {
     int node_id; /* -1 if it is none */
     char *path;
     int watches[2]; /* of memory.max and memory.high */
+    int openings;   /* of memory.max, that have not ended */
+    uint64_t opened_at_usec;
+    uint64_t reread_at_usec;
 
     uint64_t hard_bytes;   /* all memory.min below it, whether in force or held back */
     uint64_t growth_bytes; /* the most that its CPUs can fill in a second */
@@ -38,9 +41,6 @@ struct mh_scope {
 struct mh_shortage {
     MH_ARRAY(struct mh_scope) scopes; /* by id and node */
     int writes_fd;                    /* tells of writes to their limits */
-    uint64_t fill_bytes;              /* a second, by one CPU; 0 until it is measured */
-    uint64_t fill_due_usec;           /* when that is measured again */
-    uint64_t fill_gap_usec;
     uint64_t pause_usec;
     bool is_news; /* a scope has become tight since the model was told */
 };

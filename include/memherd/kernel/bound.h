@@ -11,3 +11,6 @@ struct mh_binding {
 
 /* Returns 0 or a negative errno, -ESRCH for a process that is gone. */
 int mh_bound_read(const struct mh_root *root, pid_t pid, struct mh_binding *binding);
+
+/* Finds the nodes that some process on the host is bound to. */
+void mh_bound_find_nodes(const struct mh_root *root, struct mh_idset *bound_ids);

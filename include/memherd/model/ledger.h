@@ -6,7 +6,7 @@
 #define MH_MOST_EXTENTS 256
 
 /* Pages of a process's address space. */
-struct mh_extent {
+struct mh_span {
     uint64_t first;
     uint64_t end;
 };
@@ -19,7 +19,7 @@ struct mh_account {
     pid_t live_tid;
     int64_t bytes;     /* what was moved there, less what was moved away */
     bool was_searched; /* its extents have run out, and have been made anew from its mappings */
-    MH_ARRAY(struct mh_extent) extents; /* ascending; they cover what was moved there, and some gaps */
+    MH_ARRAY(struct mh_span) extents; /* ascending; they cover what was moved there, and some gaps */
 };
 
 struct mh_ledger {
@@ -31,9 +31,9 @@ struct mh_ledger {
 struct mh_account *mh_ledger_account(struct mh_ledger *ledger, pid_t pid, uint64_t start_ticks, int node_id);
 /* NULL if there is none. */
 struct mh_account *mh_ledger_find(const struct mh_ledger *ledger, pid_t pid, int node_id);
-void mh_account_cover(struct mh_account *account, struct mh_extent extent);
+void mh_account_cover(struct mh_account *account, struct mh_span extent);
 /* Takes at most so many pages off its extents. */
-struct mh_extent mh_account_take(struct mh_account *account, uint64_t most_pages);
+struct mh_span mh_account_take(struct mh_account *account, uint64_t most_pages);
 
 /* How much fuller the node is than it would be without memherd. */
 int64_t mh_ledger_added_bytes(const struct mh_ledger *ledger, int node_id);

@@ -37,6 +37,7 @@ struct mh_action {
 
     /* MOVE */
     bool moves_all;      /* nearly all is hot, or use cannot be measured */
+    bool is_check;       /* a trace that need only show whether the split still holds */
     bool is_first_trace; /* or the one that is to confirm it */
     bool is_exchange;    /* another move makes room on its targets */
 

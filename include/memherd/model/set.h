@@ -58,6 +58,8 @@ struct mh_placement {
     struct mh_split split;
     struct mh_split candidate; /* from the last trace; it takes two that agree */
     struct mh_backoff trace;
+    uint64_t check_at_usec;
+    bool is_checking; /* the trace that is under way, or has just ended, is a check */
     uint64_t split_at_usec;
     unsigned team_moves; /* recent cycles in which a team left its node */
     uint64_t team_moved_at_usec;

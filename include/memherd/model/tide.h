@@ -18,6 +18,7 @@ struct mh_tide {
     uint64_t left_bytes; /* the headroom that memherd's last addition left; UINT64_MAX until that is read */
     double bytes_a_second;
     double ebb_bytes; /* the headroom without memherd, from which the present rise began */
+    bool is_winning;  /* it will take the rest before the additions are gone, unless it is held up */
 };
 
 /* Takes in the reading. Returns how much has to go now, given how fast pages can be moved. */

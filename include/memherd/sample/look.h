@@ -33,7 +33,7 @@ void mh_look_for_mapped(struct mh_action *action, uint64_t page_bytes, struct mh
 
 /* A cycle's part of a trace lies between these two. The first starts to log the page faults of the set's busy
  * threads, and returns 0 or a negative errno. */
-int mh_look_for_owners(struct mh_sampler *sampler, struct mh_set *set, uint64_t *stall_usec);
+int mh_look_for_owners(struct mh_sampler *sampler, struct mh_action *action);
 void mh_look_away_from_owners(const struct mh_set *set);
 /* Draws some of the set's hot pages, and returns whether to bounce them. The caller frees the parcel. */
 bool mh_look_for_bounce(struct mh_sampler *sampler, struct mh_action *action, struct mh_bounce *bounce);

@@ -4,11 +4,6 @@
 
 declare -A SIGNAL_TO=([fork]=USR1 [remap]=USR2)
 
-is_on_a_node() {
-    seen="the pages of $1 are $(buffer_pages "$1")"
-    [[ $seen =~ are\ N([0-9]+)=[0-9]+$ ]]
-}
-
 # scene_bound_neighbour EVENT COMMAND...: the command gets a size in MB for SIZE, which fits before the job is
 # gathered. The event comes in between: none, restart, fork or remap.
 scene_bound_neighbour() {
@@ -64,5 +59,31 @@ case_harm_bound_neighbour_grows_after_a_remap() {
 # Long.
 case_harm_bound_neighbour_floods() {
     both_ways scene_bound_neighbour none flood SIZE
+    expect unchanged exit_status
+}
+
+# The neighbour is bound by its own policy, and grows only when memherd has gone.
+scene_bound_neighbour_outlasts() {
+    local node=0 free_mb=() neighbour
+    start_job jobs/a hoarder 240
+    await_jobs
+    free_mb=("$(node_free_mb 0)" "$(node_free_mb 1)")
+    ship place=on
+    begin_managing
+    once 90 is_on_a_node a
+    ! is_managed || node=${BASH_REMATCH[1]}
+    mkfifo "$SCRATCH/go"
+    grow numactl --membind "$node" bash -c \
+        "touch $SCRATCH/waits; read -r <$SCRATCH/go; exec flood $((free_mb[node] - 48))" &
+    neighbour=$!
+    await 10 test -e "$SCRATCH/waits"
+    ! is_managed || stop_daemon
+    echo >"$SCRATCH/go"
+    observe_status exit_status wait $neighbour
+}
+
+# Long.
+case_harm_bound_neighbour_grows_after_a_stop() {
+    both_ways scene_bound_neighbour_outlasts
     expect unchanged exit_status
 }

@@ -2,11 +2,6 @@
 # Placement must not be felt: no job waits longer for a CPU, counts fewer, or is left with another mask.
 # Guest: --kernel debian-6.12 --nodes 2 --cpus-per-node 2 --node-memory 512
 
-has_one_node() {
-    seen="the pages of $1 are $(buffer_pages "$1")"
-    [[ $seen =~ are\ N[0-9]+=[0-9]+$ ]]
-}
-
 # signal_and_await JOB SIGNAL REGEX
 signal_and_await() {
     kill "-$2" "${job_pid[$1]}"
@@ -29,7 +24,7 @@ END
     start_small_job jobs/pinned --size 16M
     ship place=on
     begin_managing
-    once 60 each has_one_node launcher saver pinned
+    once 60 each is_on_a_node launcher saver pinned
 
     signal_and_await launcher USR1 status=0
     signal_and_await saver HUP saved=

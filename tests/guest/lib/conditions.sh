@@ -27,11 +27,10 @@ fullest_node() {
     echo "$fullest $((all ? bytes[fullest] * 100 / all : 0))"
 }
 
-# For a job that starts spread, this shows that memherd has been at work, whatever its threads do at the moment.
-is_gathered() {
-    local fullest
-    fullest=$(fullest_node "$1")
-    is "the share of $1's hot memory on one node, in percent," "${fullest#* }" '>=' $local_pct
+# By the kernel's account of the job's buffer. The node is then in BASH_REMATCH[1].
+is_on_a_node() {
+    seen="the pages of $1 are $(buffer_pages "$1")"
+    [[ $seen =~ are\ N([0-9]+)=[0-9]+$ ]]
 }
 
 # placed_evenly MOST JOB...: all are placed, and no node has more than MOST of them.

@@ -1,0 +1,215 @@
+/* The threads that take memherd's additions off a node. */
+#include "memherd/base/clock.h"
+#include "memherd/kernel/maps.h"
+#include "memherd/kernel/meminfo.h"
+#include "memherd/kernel/pagemap.h"
+#include "memherd/kernel/pages.h"
+#include "memherd/kernel/task.h"
+#include "shore.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define STEP_PAGES 2048
+/* A node is barred for the first, twice as long if that happens again within the last. */
+#define LEAST_BAR_USEC (15 * MH_SEC)
+#define MOST_BAR_USEC (960 * MH_SEC)
+
+/* One step of a mover. */
+struct errand {
+    struct mh_account account; /* without its extents */
+    struct mh_span extent;     /* empty if the pages have to be searched for */
+    int to_node_id;
+    uint64_t bytes; /* the most that it can be */
+};
+
+/* A node that the process's pages came from, or else any, that can take them without running short itself. */
+static int find_refuge(struct mh_retreat *retreat, const struct mh_account *account)
+{
+    int best_id = -1;
+    double best_bytes = 0;
+    MH_EACH(shore, retreat->shores) {
+        struct mh_node_memory memory;
+        if (shore->node_id == account->node_id ||
+            mh_meminfo_read_node(retreat->root, shore->node_id, &memory) < 0)
+            continue;
+        const struct mh_account *there = mh_ledger_find(&retreat->ledger, account->pid, shore->node_id);
+        uint64_t room_bytes = mh_excess(mh_node_room(&memory), shore->arriving_bytes);
+        double bytes = (double)room_bytes * (there && there->bytes < 0 ? 1024 : 1);
+        if (room_bytes >= MH_MIB && bytes > best_bytes) {
+            best_id = shore->node_id;
+            best_bytes = bytes;
+        }
+    }
+    return best_id;
+}
+
+static bool plan_errand(struct mh_retreat *retreat, int node_id, struct errand *errand)
+{
+    struct mh_account *largest = NULL;
+    MH_EACH(account, retreat->ledger.accounts)
+        if (account->node_id == node_id && (account->extents.count || !account->was_searched) &&
+            account->bytes > (largest ? largest->bytes : 0))
+            largest = account;
+    errand->to_node_id = largest ? find_refuge(retreat, largest) : -1;
+    if (errand->to_node_id < 0)
+        return false;
+    errand->account = *largest;
+    largest->was_searched |= !largest->extents.count;
+    errand->extent = mh_account_take(largest, STEP_PAGES);
+    errand->bytes = (errand->extent.end - errand->extent.first) * mh_page_bytes();
+    return true;
+}
+
+static void bar(struct mh_shore *shore)
+{
+    uint64_t now_usec = mh_now_usec();
+    if (now_usec >= shore->barred_until_usec) {
+        bool is_repeated = shore->bar_usec && now_usec < shore->barred_until_usec + MOST_BAR_USEC;
+        shore->bar_usec = is_repeated ? MH_MIN(2 * shore->bar_usec, MOST_BAR_USEC) : LEAST_BAR_USEC;
+    }
+    shore->barred_until_usec = now_usec + shore->bar_usec;
+}
+
+static bool take_errand(struct mh_retreat *retreat, struct errand *errand)
+{
+    MH_EACH(shore, retreat->shores) {
+        if (mh_shore_read_lack(retreat, shore) && plan_errand(retreat, shore->node_id, errand)) {
+            bar(shore);
+            shore->leaving_bytes += errand->bytes;
+            mh_shore_of(retreat, errand->to_node_id)->arriving_bytes += errand->bytes;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Returns the bytes that it has moved. */
+static uint64_t run_errand(const struct mh_retreat *retreat, const struct errand *errand)
+{
+    const struct mh_account *account = &errand->account;
+    void *addresses[STEP_PAGES];
+    int statuses[STEP_PAGES];
+    size_t count = (size_t)(errand->extent.end - errand->extent.first);
+    for (size_t i = 0; i < count; i++)
+        addresses[i] = mh_address((errand->extent.first + i) * mh_page_bytes());
+    if (!mh_task_is_same(retreat->root, account->pid, account->start_ticks) ||
+        mh_pages_locate(account->live_tid, count, addresses, statuses) < 0)
+        return 0;
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (statuses[i] == account->node_id)
+            addresses[kept++] = addresses[i];
+    if (!kept)
+        return 0;
+    /* A fork may have made them shared since. */
+    mh_pages_move(account->live_tid, kept, addresses, errand->to_node_id, true, statuses);
+    /* A huge page moves with its first page, and the statuses of the others say nothing. */
+    mh_pages_locate(account->live_tid, kept, addresses, statuses);
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < kept; i++)
+        bytes += statuses[i] == errand->to_node_id ? mh_page_bytes() : 0;
+    return bytes;
+}
+
+static void book_errand(struct mh_retreat *retreat, const struct errand *errand, uint64_t bytes)
+{
+    const struct mh_account *account = &errand->account;
+    mh_shore_of(retreat, errand->to_node_id)->arriving_bytes -= errand->bytes;
+    struct mh_shore *shore = mh_shore_of(retreat, account->node_id);
+    shore->leaving_bytes -= errand->bytes;
+    shore->untold_bytes += bytes;
+    mh_ledger_account(&retreat->ledger, account->pid, account->start_ticks, account->node_id)->bytes -=
+        (int64_t)bytes;
+    struct mh_account *there =
+        mh_ledger_account(&retreat->ledger, account->pid, account->start_ticks, errand->to_node_id);
+    there->bytes += (int64_t)bytes;
+    if (bytes && there->bytes > 0)
+        mh_account_cover(there, errand->extent);
+}
+
+/* What was moved has other addresses now, or has been replaced. Any of its pages on the node will do instead.
+ */
+static void search(struct mh_retreat *retreat, const struct mh_account *wanted)
+{
+    MH_AUTO(mh_maps_clear) struct mh_maps maps = { 0 };
+    mh_maps_read(retreat->root, wanted->live_tid, &maps);
+    pthread_mutex_lock(&retreat->lock);
+    struct mh_account *account = mh_ledger_find(&retreat->ledger, wanted->pid, wanted->node_id);
+    MH_EACH(mapping, maps.list)
+        MH_EACH(node, mapping->nodes)
+            if (account && node->node_id == account->node_id && node->bytes >= MH_MIB &&
+                !mapping->has_policy && !mapping->is_executable && !mapping->is_hugetlb)
+                mh_account_cover(account, (struct mh_span){ mapping->start / mh_page_bytes(),
+                                                            mapping->end / mh_page_bytes() });
+    pthread_mutex_unlock(&retreat->lock);
+}
+
+/* A bound task cannot be made to wait for memory, but it can for a CPU. */
+static void hold_cpu(bool holds)
+{
+    sched_setscheduler(0, holds ? SCHED_FIFO : SCHED_OTHER, &(struct sched_param){ .sched_priority = holds });
+}
+
+void mh_movers_work(struct mh_retreat *retreat, bool is_spare)
+{
+    for (struct errand errand; !retreat->must_stop;) {
+        bool is_in_peril = mh_shores_are_in_peril(retreat);
+        if (is_in_peril && mh_now_usec() >= retreat->bound_until_usec) {
+            mh_shores_find_bound(retreat);
+            continue;
+        }
+        if ((is_spare && !is_in_peril) || !take_errand(retreat, &errand))
+            break;
+        pthread_mutex_unlock(&retreat->lock);
+        hold_cpu(is_in_peril);
+        if (!errand.bytes)
+            search(retreat, &errand.account);
+        uint64_t bytes = errand.bytes ? run_errand(retreat, &errand) : 0;
+        pthread_mutex_lock(&retreat->lock);
+        book_errand(retreat, &errand, bytes);
+    }
+    hold_cpu(false);
+}
+
+static void *move_away(void *context)
+{
+    struct mh_mover *mover = context;
+    struct mh_retreat *retreat = mover->retreat;
+    setpriority(PRIO_PROCESS, (id_t)gettid(), PRIO_MIN);
+    pthread_mutex_lock(&retreat->lock);
+    mh_movers_work(retreat, mover - retreat->movers >= mh_shores_mover_count(retreat));
+    pthread_mutex_unlock(&retreat->lock);
+    mover->is_busy = false;
+    return NULL;
+}
+
+static void join(struct mh_mover *mover)
+{
+    if (mover->is_started)
+        pthread_join(mover->thread, NULL);
+    mover->is_started = false;
+}
+
+void mh_movers_send(struct mh_retreat *retreat, uint64_t lacking_bytes, bool is_in_peril)
+{
+    uint64_t count = is_in_peril ? (uint64_t)retreat->cpu_count
+                                 : MH_MIN(lacking_bytes / (STEP_PAGES * mh_page_bytes()) + 1,
+                                          (uint64_t)mh_shores_mover_count(retreat));
+    for (struct mh_mover *mover = retreat->movers; mover < retreat->movers + count; mover++) {
+        if (mover->is_busy)
+            continue;
+        join(mover);
+        mover->retreat = retreat;
+        mover->is_busy = true;
+        mover->is_started = pthread_create(&mover->thread, NULL, move_away, mover) == 0;
+        if (!mover->is_started)
+            mover->is_busy = false;
+    }
+}
+
+void mh_movers_join(struct mh_retreat *retreat)
+{
+    for (int i = 0; i < retreat->cpu_count; i++)
+        join(&retreat->movers[i]);
+}

@@ -1,0 +1,86 @@
+/* How much room each node lacks that memherd has added to. */
+#include "shore.h"
+#include "memherd/base/clock.h"
+#include "memherd/kernel/bound.h"
+#include "memherd/kernel/meminfo.h"
+#include "memherd/kernel/room.h"
+
+#define MOST_MOVERS 8
+/* Until a move has been timed. */
+#define GUESSED_BYTES_A_SECOND (256.0 * MH_MIB)
+/* While the host's free memory has not fallen by this share of a node's, a reading of that node lasts. */
+#define CALM_SHARE 0.0625
+#define BINDINGS_LAST_USEC (10 * MH_SEC)
+
+struct mh_shore *mh_shore_of(struct mh_retreat *retreat, int node_id)
+{
+    MH_EACH(shore, retreat->shores)
+        if (shore->node_id == node_id)
+            return shore;
+    MH_PUSH(retreat->shores, (struct mh_shore){ .node_id = node_id, .tide.left_bytes = UINT64_MAX });
+    return MH_LAST(retreat->shores);
+}
+
+int mh_shores_mover_count(const struct mh_retreat *retreat)
+{
+    return MH_MIN(MH_MAX(retreat->cpu_count / 2, 1), MOST_MOVERS);
+}
+
+/* Threads that move pages get in each other's way. */
+static double moved_bytes_a_second(const struct mh_retreat *retreat)
+{
+    double alone = retreat->timed_bytes > (double)MH_MIB
+                       ? retreat->timed_bytes / (retreat->timed_usec + 1) * MH_SEC
+                       : GUESSED_BYTES_A_SECOND;
+    return alone * (mh_shores_mover_count(retreat) + 1) / 2;
+}
+
+uint64_t mh_shore_read_lack(struct mh_retreat *retreat, struct mh_shore *shore)
+{
+    struct mh_node_memory memory;
+    int64_t added_bytes = mh_ledger_added_bytes(&retreat->ledger, shore->node_id);
+    if (shore->is_given_up)
+        return mh_excess((uint64_t)MH_MAX(added_bytes, 0), shore->leaving_bytes);
+    if (added_bytes < (int64_t)MH_MIB || mh_meminfo_read_node(retreat->root, shore->node_id, &memory) < 0) {
+        shore->tide = (struct mh_tide){ .left_bytes = UINT64_MAX };
+        return 0;
+    }
+    struct mh_tide_reading reading = {
+        .at_usec = mh_now_usec(),
+        .headroom_bytes = memory.free_bytes + memory.cache_bytes,
+        .reserve_bytes = mh_node_reserve(&memory),
+        .added_bytes = added_bytes,
+        .arriving_bytes = shore->arriving_bytes,
+        .leaving_bytes = shore->leaving_bytes,
+    };
+    uint64_t lacking_bytes = mh_tide_read(&shore->tide, reading, moved_bytes_a_second(retreat));
+    /* Page cache gives way without a change in what is free. */
+    bool is_calm =
+        !lacking_bytes && memory.free_bytes > MH_MAX(memory.cache_bytes, 4 * reading.reserve_bytes);
+    shore->read_at_usec = reading.at_usec;
+    shore->calm_bytes =
+        is_calm ? mh_excess(mh_room_host_unused(), mh_scale(memory.free_bytes, CALM_SHARE)) : UINT64_MAX;
+    return lacking_bytes;
+}
+
+bool mh_shores_are_in_peril(const struct mh_retreat *retreat)
+{
+    MH_EACH(shore, retreat->shores)
+        if (shore->tide.is_winning &&
+            (mh_idset_has(&retreat->bound_ids, shore->node_id) || mh_now_usec() >= retreat->bound_until_usec))
+            return true;
+    return false;
+}
+
+void mh_shores_find_bound(struct mh_retreat *retreat)
+{
+    /* The search takes a while, and others need not begin one meanwhile. */
+    mh_idset_fill(&retreat->bound_ids);
+    retreat->bound_until_usec = UINT64_MAX;
+    pthread_mutex_unlock(&retreat->lock);
+    struct mh_idset bound_ids;
+    mh_bound_find_nodes(retreat->root, &bound_ids);
+    pthread_mutex_lock(&retreat->lock);
+    retreat->bound_ids = bound_ids;
+    retreat->bound_until_usec = mh_now_usec() + BINDINGS_LAST_USEC;
+}

@@ -1,0 +1,60 @@
+/* What the parts of the retreat share. All of it is under the retreat's lock, unless it says otherwise. */
+#pragma once
+#include "memherd/act/retreat.h"
+#include "memherd/model/ledger.h"
+#include "memherd/model/tide.h"
+
+/* A node that pages were moved to or from. */
+struct mh_shore {
+    int node_id;
+    struct mh_tide tide;
+    uint64_t read_at_usec;
+    uint64_t calm_bytes; /* free on the host, at the least, for the reading to stand */
+    uint64_t arriving_bytes;
+    uint64_t leaving_bytes;
+    uint64_t barred_until_usec;
+    uint64_t bar_usec;
+    bool is_given_up;      /* all additions go */
+    uint64_t untold_bytes; /* taken back, and not yet logged */
+};
+
+struct mh_mover {
+    struct mh_retreat *retreat;
+    pthread_t thread;
+    bool is_started;
+    atomic_bool is_busy;
+};
+
+struct mh_retreat {
+    const struct mh_root *root;
+    struct mh_guard *guard;
+    int dir_fd;
+    int cpu_count;
+    struct mh_mover *movers; /* one for each CPU; the guard's own */
+    atomic_bool must_stop;
+
+    pthread_mutex_t lock; /* for the rest */
+    struct mh_ledger ledger;
+    MH_ARRAY(struct mh_shore) shores;
+    double timed_bytes; /* of recent moves */
+    double timed_usec;
+    struct mh_idset bound_ids; /* the nodes that tasks are bound to */
+    uint64_t bound_until_usec; /* for so long that is taken to hold */
+};
+
+/* Makes pointers to other shores void. */
+struct mh_shore *mh_shore_of(struct mh_retreat *retreat, int node_id);
+/* Reads the node, and returns how much has to leave it now. */
+uint64_t mh_shore_read_lack(struct mh_retreat *retreat, struct mh_shore *shore);
+/* Whether a node is about to run out that tasks are bound to, or may be. */
+bool mh_shores_are_in_peril(const struct mh_retreat *retreat);
+/* Lets go of the lock meanwhile. */
+void mh_shores_find_bound(struct mh_retreat *retreat);
+/* How many threads move pages while there is no peril. */
+int mh_shores_mover_count(const struct mh_retreat *retreat);
+
+/* Moves pages until no node lacks room. A spare mover does so only while there is peril. */
+void mh_movers_work(struct mh_retreat *retreat, bool is_spare);
+/* These two without the lock. */
+void mh_movers_send(struct mh_retreat *retreat, uint64_t lacking_bytes, bool is_in_peril);
+void mh_movers_join(struct mh_retreat *retreat);
