@@ -1,5 +1,5 @@
 C_FILES := $(SOURCES) $(wildcard tests/*/*.c tests/*/*/*.c)
-C_HEADERS := $(wildcard include/memherd/*/*.h src/*/*.h tests/*/*.h tests/*/*/*.h)
+C_HEADERS := $(wildcard include/memherd/*/*.h src/*/*.h src/*/*/*.h tests/*/*.h tests/*/*/*.h)
 SHELL_FILES = $(shell grep -rlE '^\#(!.*[/ ](ba)?sh$$| shellcheck shell=)' bootstrap .ci packaging tests)
 
 .PHONY: lint lint-format lint-tidy lint-shell lint-types lint-layers format

@@ -2,7 +2,7 @@
 #include "memherd/base/clock.h"
 #include "memherd/base/log.h"
 #include "memherd/cli/cli.h"
-#include "memherd/daemon/rundir.h"
+#include "memherd/report/rundir.h"
 #include "memherd/sample/advise.h"
 
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #include "memherd/base/log.h"
 #include "memherd/cli/cli.h"
 #include "memherd/cli/table.h"
-#include "memherd/daemon/config.h"
+#include "memherd/config/config.h"
 
 #include <stdio.h>
 #include <stdlib.h>

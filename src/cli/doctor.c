@@ -1,7 +1,7 @@
 /* memherd doctor: gathers the facts about this host, and prints the findings. */
 #include "memherd/cli/cli.h"
 #include "memherd/cli/findings.h"
-#include "memherd/daemon/config.h"
+#include "memherd/config/config.h"
 #include "memherd/kernel/memcg.h"
 #include "memherd/kernel/meminfo.h"
 #include "published.h"

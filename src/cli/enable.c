@@ -1,5 +1,5 @@
 #include "memherd/cli/cli.h"
-#include "memherd/daemon/config.h"
+#include "memherd/config/config.h"
 #include "opt.h"
 
 int mh_cli_enable(int argc, char **argv)

@@ -4,9 +4,9 @@
 #include "memherd/base/units.h"
 #include "memherd/cli/cli.h"
 #include "memherd/cli/resolve.h"
-#include "memherd/daemon/config.h"
-#include "memherd/daemon/history.h"
+#include "memherd/config/config.h"
 #include "memherd/kernel/cgroup_name.h"
+#include "memherd/report/history.h"
 #include "published.h"
 #include "terminal.h"
 

@@ -6,10 +6,10 @@
 #include "memherd/base/text.h"
 #include "memherd/cli/cli.h"
 #include "memherd/cli/resolve.h"
-#include "memherd/daemon/figures.h"
-#include "memherd/daemon/rundir.h"
 #include "memherd/kernel/cgroup_name.h"
 #include "memherd/kernel/task.h"
+#include "memherd/report/figures.h"
+#include "memherd/report/rundir.h"
 #include "memherd/sample/sampler.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "memherd/base/log.h"
 #include "memherd/base/spelling.h"
 #include "memherd/cli/cli.h"
-#include "memherd/daemon/config.h"
+#include "memherd/config/config.h"
 
 #include <errno.h>
 #include <locale.h>

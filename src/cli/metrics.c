@@ -1,4 +1,4 @@
-#include "memherd/daemon/metrics.h"
+#include "memherd/report/metrics.h"
 #include "memherd/cli/cli.h"
 #include "published.h"
 

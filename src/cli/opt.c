@@ -4,9 +4,9 @@
 #include "memherd/base/log.h"
 #include "memherd/cli/cli.h"
 #include "memherd/cli/resolve.h"
-#include "memherd/daemon/choices.h"
-#include "memherd/daemon/config.h"
-#include "memherd/daemon/rundir.h"
+#include "memherd/config/choices.h"
+#include "memherd/config/config.h"
+#include "memherd/report/rundir.h"
 #include "published.h"
 
 #include <errno.h>

@@ -4,8 +4,8 @@
 #include "memherd/cli/cli.h"
 #include "memherd/cli/resolve.h"
 #include "memherd/daemon/pauses.h"
-#include "memherd/daemon/rundir.h"
 #include "memherd/kernel/cgroup_name.h"
+#include "memherd/report/rundir.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -3,8 +3,8 @@
 #include "memherd/base/log.h"
 #include "memherd/base/units.h"
 #include "memherd/cli/cli.h"
-#include "memherd/daemon/config.h"
-#include "memherd/daemon/rundir.h"
+#include "memherd/config/config.h"
+#include "memherd/report/rundir.h"
 
 #include <errno.h>
 #include <inttypes.h>

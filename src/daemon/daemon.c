@@ -3,7 +3,7 @@
 #include "herd.h"
 #include "memherd/base/log.h"
 #include "memherd/base/text.h"
-#include "memherd/daemon/rundir.h"
+#include "memherd/report/rundir.h"
 
 #include <errno.h>
 #include <malloc.h>

@@ -2,8 +2,8 @@
 #pragma once
 #include "memherd/act/keeper.h"
 #include "memherd/act/lender.h"
-#include "memherd/daemon/config.h"
-#include "memherd/daemon/history.h"
+#include "memherd/config/config.h"
+#include "memherd/report/history.h"
 #include "memherd/sample/sampler.h"
 
 #include <pthread.h>

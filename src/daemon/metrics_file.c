@@ -3,7 +3,7 @@
 #include "memherd/base/json.h"
 #include "memherd/base/log.h"
 #include "memherd/base/replace.h"
-#include "memherd/daemon/metrics.h"
+#include "memherd/report/metrics.h"
 
 #include <errno.h>
 #include <fcntl.h>

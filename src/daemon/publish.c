@@ -4,7 +4,7 @@
 #include "memherd/base/json.h"
 #include "memherd/base/log.h"
 #include "memherd/base/replace.h"
-#include "memherd/daemon/rundir.h"
+#include "memherd/report/rundir.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

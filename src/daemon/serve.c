@@ -3,7 +3,7 @@
 #include "memherd/base/clock.h"
 #include "memherd/base/log.h"
 #include "memherd/daemon/pauses.h"
-#include "memherd/daemon/rundir.h"
+#include "memherd/report/rundir.h"
 
 #include <errno.h>
 #include <signal.h>

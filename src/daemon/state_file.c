@@ -3,8 +3,8 @@
 #include "memherd/base/clock.h"
 #include "memherd/base/log.h"
 #include "memherd/base/replace.h"
-#include "memherd/daemon/rundir.h"
 #include "memherd/daemon/state.h"
+#include "memherd/report/rundir.h"
 
 #include <errno.h>
 #include <string.h>

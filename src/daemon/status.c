@@ -2,7 +2,7 @@
 #include "herd.h"
 #include "memherd/base/clock.h"
 #include "memherd/base/json.h"
-#include "memherd/daemon/figures.h"
+#include "memherd/report/figures.h"
 
 #include <time.h>
 #include <unistd.h>

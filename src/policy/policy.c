@@ -1,7 +1,7 @@
 #include "memherd/policy/policy.h"
-#include "place.h"
-#include "protect.h"
-#include "reclaim.h"
+#include "place/place.h"
+#include "protect/protect.h"
+#include "reclaim/reclaim.h"
 #include "rest.h"
 
 #include <string.h>

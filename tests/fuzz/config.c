@@ -1,7 +1,7 @@
 /* Targets for the configuration, and for the cgroup names in it. */
-#include "memherd/daemon/config.h"
+#include "memherd/config/config.h"
 #include "fuzz.h"
-#include "memherd/daemon/choices.h"
+#include "memherd/config/choices.h"
 #include "memherd/kernel/cgroup_name.h"
 
 #include <errno.h>

@@ -5,8 +5,8 @@
 #include "fuzz.h"
 #include "memherd/act/journal.h"
 #include "memherd/cli/cli.h"
-#include "memherd/daemon/metrics.h"
 #include "memherd/policy/advise.h"
+#include "memherd/report/metrics.h"
 #include "memherd/sample/advise.h"
 
 #include <errno.h>

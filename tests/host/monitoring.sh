@@ -20,7 +20,7 @@ case_dashboard_queries() {
 
 case_metric_names() {
     local name known
-    known=$(tr -s ' \n' ' ' <src/daemon/metrics.c | grep -oP '\{ "\K\w+(?=", "\w+", "[A-Z1])|put_heading\(\S+ "\K\w+')
+    known=$(tr -s ' \n' ' ' <src/report/metrics.c | grep -oP '\{ "\K\w+(?=", "\w+", "[A-Z1])|put_heading\(\S+ "\K\w+')
     while read -r name; do
         grep -qx "$name" <<<"$known" || fail "there is no metric memherd_$name"
     done < <(grep -ohP 'memherd_\K[a-z_]+' conf/monitoring/* docs/monitoring.md)

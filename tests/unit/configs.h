@@ -1,6 +1,6 @@
 /* Configurations in a tree, whose main file is memherd.conf. */
 #pragma once
-#include "memherd/daemon/config.h"
+#include "memherd/config/config.h"
 #include "tree.h"
 
 /* Fails the test if it does not load. With `text`, the main file is written first. */

@@ -1,6 +1,6 @@
 #include "configs.h"
 #include "memherd/cli/resolve.h"
-#include "memherd/daemon/choices.h"
+#include "memherd/config/choices.h"
 #include "testing.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "machine.h"
 #include "memherd/base/json.h"
-#include "memherd/daemon/rundir.h"
+#include "memherd/report/rundir.h"
 #include "program.h"
 #include "testing.h"
 

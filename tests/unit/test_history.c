@@ -1,6 +1,6 @@
 #include "host.h"
 #include "memherd/base/json.h"
-#include "memherd/daemon/history.h"
+#include "memherd/report/history.h"
 #include "testing.h"
 #include "tree.h"
 

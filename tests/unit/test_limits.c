@@ -4,7 +4,7 @@
 #include "memherd/base/buffer.h"
 #include "memherd/base/clock.h"
 #include "memherd/base/qemu.h"
-#include "memherd/daemon/choices.h"
+#include "memherd/config/choices.h"
 #include "memherd/kernel/memcg.h"
 #include "memherd/kernel/topology.h"
 #include "testing.h"

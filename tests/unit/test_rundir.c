@@ -1,5 +1,5 @@
 #include "memherd/base/json.h"
-#include "memherd/daemon/rundir.h"
+#include "memherd/report/rundir.h"
 #include "testing.h"
 #include "tree.h"
 

@@ -1,4 +1,4 @@
-#include "../../src/policy/sharing.h"
+#include "../../src/policy/place/sharing.h"
 #include "testing.h"
 
 static uint64_t seed;

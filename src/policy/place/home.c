@@ -1,7 +1,7 @@
 /* Puts the sets to the solver, and holds its verdicts back until they have lasted. */
+#include "../reclaim/reclaim.h"
 #include "backoff.h"
 #include "place.h"
-#include "reclaim.h"
 #include "solver.h"
 
 #include <math.h>

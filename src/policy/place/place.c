@@ -1,7 +1,7 @@
 /* Runs the stages of placement, and plans the moves. */
 #include "place.h"
+#include "../reclaim/reclaim.h"
 #include "backoff.h"
-#include "reclaim.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 /* Every key, with its type, default and range. docs/configuration.md has the same tables. */
-#include "config_private.h"
 #include "memherd/base/spelling.h"
+#include "private.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Loading: which files are read, and in which order. */
-#include "config_private.h"
+#include "private.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* The [choices] section, from text and back. A choice names one cgroup exactly, whatever bytes are in
  * its name, so those that the syntax cannot hold are written %NN. */
-#include "config_private.h"
 #include "memherd/kernel/cgroup_name.h"
+#include "private.h"
 
 #include <ctype.h>
 #include <errno.h>

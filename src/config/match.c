@@ -1,7 +1,7 @@
 /* Which section, if any, a cgroup belongs to. */
-#include "config_private.h"
 #include "memherd/base/glob.h"
 #include "memherd/kernel/cgroup_name.h"
+#include "private.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 #include "protect.h"
-#include "reclaim.h"
+#include "../reclaim/reclaim.h"
 
 #include <math.h>
 

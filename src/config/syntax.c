@@ -1,7 +1,7 @@
 /* Lines, comments and quotes. inih finds the keys. It would cut long lines and headings, take an
  * indented key for a continuation and miss # comments, so it is fed by a reader that sees to those. */
-#include "config_private.h"
 #include "memherd/base/text.h"
+#include "private.h"
 
 #include <errno.h>
 #include <ini.h>

@@ -1,7 +1,7 @@
 /* One value, from text to its field and back. */
-#include "config_private.h"
 #include "memherd/base/buffer.h"
 #include "memherd/base/units.h"
+#include "private.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* From a file's bytes, as any editor saves them, to plain lines. */
-#include "config_private.h"
+#include "private.h"
 
 #include <errno.h>
 #include <fcntl.h>

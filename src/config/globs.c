@@ -1,6 +1,6 @@
 /* The lists of `match` and `exclude`, from text and back. */
-#include "config_private.h"
 #include "memherd/kernel/cgroup_name.h"
+#include "private.h"
 
 #include <errno.h>
 #include <stdlib.h>

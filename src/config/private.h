@@ -1,8 +1,8 @@
-/* What the config_*.c files share. A function with a `cause` or `error` parameter sets it to an
+/* What the files of this folder share. A function with a `cause` or `error` parameter sets it to an
  * allocated message whenever it returns a negative errno. */
 #pragma once
 #include "memherd/base/util.h"
-#include "memherd/daemon/config.h"
+#include "memherd/config/config.h"
 
 #include <stdio.h>
 
@@ -59,12 +59,12 @@ struct mh_config {
 /* config.c */
 struct mh_section *mh_config_find_section(const struct mh_config *config, const char *name);
 
-/* config_file.c: a file's text, checked, with \n for every line ending and no byte order mark. */
+/* file.c: a file's text, checked, with \n for every line ending and no byte order mark. */
 int mh_config_read_file(const char *path, char **text, char **error);
 /* The path of `name` in the folder of the main file. */
 char *mh_config_beside(const char *config_path, const char *name);
 
-/* config_syntax.c: calls back for each heading, without its brackets, and each key. */
+/* syntax.c: calls back for each heading, without its brackets, and each key. */
 struct mh_syntax_handler {
     int (*heading)(void *context, const char *heading, char **cause);
     int (*key)(void *context, const char *key, const char *value, int line, char **cause);
@@ -76,12 +76,12 @@ int mh_config_next_word(const char **value, char **word, char **cause);
 /* The whole value without the quotes around it, if it has any. */
 char *mh_config_unquote(const char *value);
 
-/* config_parse.c: adds one file's text to a configuration. */
+/* sections.c: adds one file's text to a configuration. */
 int mh_config_parse(struct mh_config *config, const char *path, const char *text, char **error);
 /* Adds a section with the settings that it has before any key is read. */
 struct mh_section *mh_config_add_section(struct mh_config *config, const char *name);
 
-/* config_keys.c */
+/* keys.c */
 enum mh_section_kind {
     MH_SECTION_NONE,
     MH_SECTION_DAEMON,
@@ -116,16 +116,16 @@ const struct mh_key *mh_config_keys(enum mh_section_kind kind);
 const struct mh_key *mh_config_find_key(enum mh_section_kind kind, const char *name, char **cause);
 void mh_config_set_defaults(enum mh_section_kind kind, void *target);
 
-/* config_value.c: `target` is the struct that the key's offset is in. */
+/* value.c: `target` is the struct that the key's offset is in. */
 int mh_config_set_value(const struct mh_key *key, void *target, const char *value, char **cause);
 char *mh_config_format_value(const struct mh_key *key, const void *target);
 
-/* config_globs.c: an empty value empties the list. */
+/* globs.c: an empty value empties the list. */
 int mh_globs_add(struct mh_globs *globs, const char *value, struct mh_origin origin, char **cause);
 void mh_globs_print(const struct mh_globs *globs, const char *key, FILE *out);
 void mh_globs_clear(struct mh_globs *globs);
 
-/* config_choices.c */
+/* choices_section.c */
 int mh_choices_parse(struct mh_config *config, const char *key, const char *value, struct mh_origin origin,
                      char **cause);
 void mh_choices_add(struct mh_config *config, const char *cgroup, const char *section,

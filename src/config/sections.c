@@ -1,5 +1,5 @@
 /* Sections: which one a key belongs to, and how files add up. */
-#include "config_private.h"
+#include "private.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* docs/monitoring.md lists the same metrics. */
-#include "memherd/daemon/metrics.h"
+#include "memherd/report/metrics.h"
 #include "memherd/base/buffer.h"
 #include "memherd/base/json.h"
 #include "memherd/base/text.h"

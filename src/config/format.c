@@ -1,6 +1,6 @@
 /* The canonical form. */
-#include "config_private.h"
 #include "memherd/base/buffer.h"
+#include "private.h"
 
 static void print_keys(enum mh_section_kind kind, const void *target, FILE *out)
 {

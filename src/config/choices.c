@@ -1,8 +1,8 @@
-#include "memherd/daemon/choices.h"
-#include "config_private.h"
+#include "memherd/config/choices.h"
 #include "memherd/base/buffer.h"
 #include "memherd/base/replace.h"
 #include "memherd/kernel/cgroup_name.h"
+#include "private.h"
 
 #include <errno.h>
 #include <fcntl.h>

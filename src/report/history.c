@@ -1,7 +1,7 @@
-#include "memherd/daemon/history.h"
+#include "memherd/report/history.h"
 #include "memherd/base/json.h"
-#include "memherd/daemon/rundir.h"
 #include "memherd/kernel/file.h"
+#include "memherd/report/rundir.h"
 #include "narrate.h"
 
 #include <dirent.h>

@@ -1,4 +1,4 @@
-#include "memherd/daemon/rundir.h"
+#include "memherd/report/rundir.h"
 #include "memherd/base/json.h"
 #include "memherd/base/replace.h"
 #include "memherd/kernel/file.h"

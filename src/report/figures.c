@@ -1,4 +1,4 @@
-#include "memherd/daemon/figures.h"
+#include "memherd/report/figures.h"
 #include "memherd/base/json.h"
 
 static void set_usage(const struct mh_group *group, const struct mh_usage *usage, struct json_object *object)
