@@ -160,17 +160,3 @@ const struct mh_daemon_settings *mh_config_daemon(const struct mh_config *config
 {
     return &config->daemon;
 }
-
-struct mh_section *mh_config_find_section(const struct mh_config *config, const char *name)
-{
-    MH_EACH(section, config->sections)
-        if (strcasecmp(section->name, name) == 0)
-            return section;
-    return NULL;
-}
-
-const char *mh_config_section(const struct mh_config *config, const char *name)
-{
-    const struct mh_section *section = mh_config_find_section(config, name);
-    return section ? section->name : NULL;
-}

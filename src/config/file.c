@@ -48,7 +48,7 @@ static const char *clean(char *text, size_t length, int *line)
     for (const char *in = text; in < text + length; in++) {
         if (!*in)
             return "a NUL byte; the file must be text in UTF-8";
-        if (out == line_start && starts_with(in, BYTE_ORDER_MARK)) {
+        if (starts_with(in, BYTE_ORDER_MARK) && line_start + strspn(line_start, " ") >= out) {
             in += strlen(BYTE_ORDER_MARK) - 1;
         } else if (starts_with(in, NO_BREAK_SPACE)) {
             in += strlen(NO_BREAK_SPACE) - 1;
@@ -59,7 +59,7 @@ static const char *clean(char *text, size_t length, int *line)
             line_start = out;
             ++*line;
         } else {
-            *out++ = *in;
+            *out++ = (char)(*in == '\t' ? ' ' : *in);
         }
         if (out - line_start > MH_CONFIG_MAX_LINE_BYTES)
             return "the line is longer than the limit of 4096 bytes";

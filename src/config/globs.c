@@ -24,6 +24,24 @@ static const char *find_fault(const char *glob)
     return NULL;
 }
 
+/* The next word of a value, without its quotes. Returns 1, or 0 at the end. */
+static int next_word(const char **value, char **word, char **cause)
+{
+    const char *start = *value + strspn(*value, " ");
+    if (!*start)
+        return 0;
+    bool quoted = mh_is_quote(*start);
+    const char *end = quoted ? strchr(start + 1, *start) : start + strcspn(start, " ");
+    if (!end || (quoted && end[1] && end[1] != ' ')) {
+        *cause = end ? mh_format("a space must follow the closing %c", *start)
+                     : mh_format("the quote %c is not closed", *start);
+        return -EINVAL;
+    }
+    *word = mh_format("%.*s", (int)(end - start) - quoted, start + quoted);
+    *value = end + quoted;
+    return 1;
+}
+
 int mh_globs_add(struct mh_globs *globs, const char *value, struct mh_origin origin, char **cause)
 {
     MH_AUTO(mh_freep) char *unquoted = mh_config_unquote(value);
@@ -33,7 +51,7 @@ int mh_globs_add(struct mh_globs *globs, const char *value, struct mh_origin ori
     }
     for (;;) {
         MH_AUTO(mh_freep) char *word = NULL;
-        int r = mh_config_next_word(&value, &word, cause);
+        int r = next_word(&value, &word, cause);
         if (r <= 0)
             return r;
         MH_AUTO(mh_freep) char *glob = mh_cgroup_name_relative(word, NULL);

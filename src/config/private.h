@@ -56,30 +56,19 @@ struct mh_config {
     char *choices_text;                 /* MH_CHOICES_FILE as it was read, or NULL */
 };
 
-/* config.c */
-struct mh_section *mh_config_find_section(const struct mh_config *config, const char *name);
+static inline bool mh_is_quote(char c)
+{
+    return c == '"' || c == '\'';
+}
 
-/* file.c: a file's text, checked, with \n for every line ending and no byte order mark. */
+/* file.c: a file's text, checked, with \n for every line ending, a space for every blank, and no byte order
+ * mark. */
 int mh_config_read_file(const char *path, char **text, char **error);
 /* The path of `name` in the folder of the main file. */
 char *mh_config_beside(const char *config_path, const char *name);
 
-/* syntax.c: calls back for each heading, without its brackets, and each key. */
-struct mh_syntax_handler {
-    int (*heading)(void *context, const char *heading, char **cause);
-    int (*key)(void *context, const char *key, const char *value, int line, char **cause);
-    void *context;
-};
-int mh_config_scan(const char *path, const char *text, const struct mh_syntax_handler *handler, char **error);
-/* The next word of a value, without its quotes. Returns 1, or 0 at the end. */
-int mh_config_next_word(const char **value, char **word, char **cause);
-/* The whole value without the quotes around it, if it has any. */
-char *mh_config_unquote(const char *value);
-
-/* sections.c: adds one file's text to a configuration. */
-int mh_config_parse(struct mh_config *config, const char *path, const char *text, char **error);
-/* Adds a section with the settings that it has before any key is read. */
-struct mh_section *mh_config_add_section(struct mh_config *config, const char *name);
+/* syntax.c: adds one file's text to a configuration, and cuts that text up. */
+int mh_config_parse(struct mh_config *config, const char *path, char *text, char **error);
 
 /* keys.c */
 enum mh_section_kind {
@@ -116,9 +105,25 @@ const struct mh_key *mh_config_keys(enum mh_section_kind kind);
 const struct mh_key *mh_config_find_key(enum mh_section_kind kind, const char *name, char **cause);
 void mh_config_set_defaults(enum mh_section_kind kind, void *target);
 
+/* sections.c */
+struct mh_parser {
+    struct mh_config *config;
+    struct mh_origin origin; /* of the current line */
+    enum mh_section_kind kind;
+    struct mh_section *section; /* of a group */
+};
+/* `heading` is without its brackets. */
+int mh_parser_open_section(struct mh_parser *parser, const char *heading, char **cause);
+int mh_parser_set_key(struct mh_parser *parser, const char *name, const char *value, char **cause);
+struct mh_section *mh_config_find_section(const struct mh_config *config, const char *name);
+/* Adds a section with the settings that it has before any key is read. */
+struct mh_section *mh_config_add_section(struct mh_config *config, const char *name);
+
 /* value.c: `target` is the struct that the key's offset is in. */
 int mh_config_set_value(const struct mh_key *key, void *target, const char *value, char **cause);
 char *mh_config_format_value(const struct mh_key *key, const void *target);
+/* The whole value without the quotes around it, if it has any. */
+char *mh_config_unquote(const char *value);
 
 /* globs.c: an empty value empties the list. */
 int mh_globs_add(struct mh_globs *globs, const char *value, struct mh_origin origin, char **cause);

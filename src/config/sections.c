@@ -4,12 +4,19 @@
 #include <errno.h>
 #include <string.h>
 
-struct parser {
-    struct mh_config *config;
-    const char *file;
-    enum mh_section_kind kind;
-    struct mh_section *section; /* of a group */
-};
+struct mh_section *mh_config_find_section(const struct mh_config *config, const char *name)
+{
+    MH_EACH(section, config->sections)
+        if (strcasecmp(section->name, name) == 0)
+            return section;
+    return NULL;
+}
+
+const char *mh_config_section(const struct mh_config *config, const char *name)
+{
+    const struct mh_section *section = mh_config_find_section(config, name);
+    return section ? section->name : NULL;
+}
 
 struct mh_section *mh_config_add_section(struct mh_config *config, const char *name)
 {
@@ -33,7 +40,7 @@ static bool has_room_for(const struct mh_config *config, const char *name)
     return count < MH_CONFIG_MAX_SECTIONS || strcasecmp(name, MH_DEFAULT_SECTION) == 0;
 }
 
-static int open_group(struct parser *parser, const char *written, char **cause)
+static int open_group(struct mh_parser *parser, const char *written, char **cause)
 {
     MH_AUTO(mh_freep) char *name = mh_config_unquote(written + strspn(written, " "));
     parser->kind = MH_SECTION_GROUP;
@@ -54,9 +61,8 @@ static int open_group(struct parser *parser, const char *written, char **cause)
     return parser->section ? 0 : -EINVAL;
 }
 
-static int take_heading(void *context, const char *heading, char **cause)
+int mh_parser_open_section(struct mh_parser *parser, const char *heading, char **cause)
 {
-    struct parser *parser = context;
     size_t length = strcspn(heading, " ");
     if (length == strlen("group") && strncasecmp(heading, "group", length) == 0)
         return open_group(parser, heading + length, cause);
@@ -73,17 +79,15 @@ static int take_heading(void *context, const char *heading, char **cause)
     return 0;
 }
 
-static int take_key(void *context, const char *name, const char *value, int line, char **cause)
+int mh_parser_set_key(struct mh_parser *parser, const char *name, const char *value, char **cause)
 {
-    struct parser *parser = context;
     struct mh_config *config = parser->config;
-    struct mh_origin origin = { parser->file, line };
     if (parser->kind == MH_SECTION_NONE) {
         *cause = mh_format("\"%s\" is in no section; put [daemon] or [group NAME] above it", name);
         return -EINVAL;
     }
     if (parser->kind == MH_SECTION_CHOICES)
-        return mh_choices_parse(config, name, value, origin, cause);
+        return mh_choices_parse(config, name, value, parser->origin, cause);
 
     const struct mh_key *key = mh_config_find_key(parser->kind, name, cause);
     if (!key)
@@ -91,23 +95,15 @@ static int take_key(void *context, const char *name, const char *value, int line
     bool in_group = parser->kind == MH_SECTION_GROUP;
     void *target = in_group ? (void *)parser->section : &config->daemon;
     if (key->type == MH_VALUE_GLOBS)
-        return mh_globs_add((void *)((char *)target + key->offset), value, origin, cause);
+        return mh_globs_add((void *)((char *)target + key->offset), value, parser->origin, cause);
 
     /* A later file overrides, but twice in one file is more likely a slip. */
     struct mh_origin *set_at = in_group ? parser->section->set_at : config->daemon_set_at;
     set_at += key - mh_config_keys(parser->kind);
-    if (set_at->file == parser->file) {
+    if (set_at->file == parser->origin.file) {
         *cause = mh_format("%s is already set on line %d", key->name, set_at->line);
         return -EINVAL;
     }
-    *set_at = origin;
+    *set_at = parser->origin;
     return mh_config_set_value(key, target, value, cause);
-}
-
-int mh_config_parse(struct mh_config *config, const char *path, const char *text, char **error)
-{
-    MH_PUSH(config->files, mh_strdup(path));
-    struct parser parser = { .config = config, .file = *MH_LAST(config->files) };
-    struct mh_syntax_handler handler = { .heading = take_heading, .key = take_key, .context = &parser };
-    return mh_config_scan(path, text, &handler, error);
 }

@@ -1,5 +1,6 @@
-/* Lines, comments and quotes. inih finds the keys. It would cut long lines and headings, take an
- * indented key for a continuation and miss # comments, so it is fed by a reader that sees to those. */
+/* inih parses the lines. Its reader does what inih cannot: inline comments that heed quotes, headings that
+ * are long or have no keys, and values beyond its 200 bytes. Only Debian's build of inih has options at run
+ * time, so none is used. */
 #include "memherd/base/text.h"
 #include "private.h"
 
@@ -7,26 +8,16 @@
 #include <ini.h>
 #include <string.h>
 
-#define BLANKS " \t"
-
 struct scanner {
-    const struct mh_syntax_handler *handler;
-    const char *rest;
-    char text[MH_CONFIG_MAX_LINE_BYTES + 1]; /* the current line, without its comment and outer blanks */
-    int line;
-    bool awaits_key; /* inih has this line and has not called back */
-    int result;
-    char *cause;
+    struct mh_parser *parser;
+    char *rest;
+    char *text;  /* the current line, without its comment and outer blanks */
+    char *cause; /* of a fault in it */
 };
-
-static bool is_quote(char c)
-{
-    return c == '"' || c == '\'';
-}
 
 static void trim_end(char *text)
 {
-    for (size_t length = strlen(text); length && strchr(BLANKS, text[length - 1]);)
+    for (size_t length = strlen(text); length && text[length - 1] == ' ';)
         text[--length] = '\0';
 }
 
@@ -36,13 +27,12 @@ static void cut_comment(char *text)
     bool in_value = false;
     bool starts_value = false;
     for (char *at = text; *at; at++) {
-        bool starts_word = at == text || strchr(BLANKS, at[-1]);
-        bool follows_heading = !starts_word && *text == '[' && at[-1] == ']';
-        if ((*at == '#' || *at == ';') && (starts_word || follows_heading)) {
+        bool starts_word = at == text || at[-1] == ' ';
+        if (strchr("#;", *at) && (starts_word || (*text == '[' && at[-1] == ']'))) {
             *at = '\0';
             break;
         }
-        char *closing = is_quote(*at) && (starts_word || starts_value) ? strchr(at + 1, *at) : NULL;
+        char *closing = mh_is_quote(*at) && (starts_word || starts_value) ? strchr(at + 1, *at) : NULL;
         if (closing)
             at = closing;
         starts_value = !in_value && (*at == '=' || *at == ':');
@@ -51,64 +41,39 @@ static void cut_comment(char *text)
     trim_end(text);
 }
 
-static void fail(struct scanner *scanner, const char *cause)
+static const char *find_fault(const char *text)
 {
-    scanner->cause = mh_strdup(cause);
-    scanner->result = -EINVAL;
+    MH_AUTO(mh_freep) char *printable = mh_text_printable(text);
+    if (strcmp(printable, text) != 0)
+        return "a control character or text that is not UTF-8; in a glob, write ? for it";
+    if (strstr(text, "\u201c") || strstr(text, "\u2018"))
+        return "a typographic quote; write \" or ' instead";
+    const char *end = strchr(text, ']');
+    if (*text == '[' && (!end || end[1]))
+        return end ? "text after the ] of a section heading" : "the section heading has no closing ]";
+    return NULL;
 }
 
-static void take_line(struct scanner *scanner)
-{
-    const char *start = scanner->rest + strspn(scanner->rest, BLANKS);
-    size_t length = strcspn(start, "\n");
-    scanner->rest = start + length + (start[length] == '\n');
-    scanner->line++;
-    snprintf(scanner->text, sizeof(scanner->text), "%.*s", (int)length, start);
-    for (char *tab = scanner->text; (tab = strchr(tab, '\t'));)
-        *tab = ' ';
-    cut_comment(scanner->text);
-
-    MH_AUTO(mh_freep) char *printable = mh_text_printable(scanner->text);
-    if (strcmp(printable, scanner->text) != 0)
-        fail(scanner, "a control character or text that is not UTF-8; in a glob, write ? for it");
-    else if (strstr(scanner->text, "\u201c") || strstr(scanner->text, "\u2018"))
-        fail(scanner, "a typographic quote; write \" or ' instead");
-}
-
-static void take_heading(struct scanner *scanner)
-{
-    char *end = strchr(scanner->text, ']');
-    if (!end || end[1]) {
-        fail(scanner, end ? "text after the ] of a section heading" : "the section heading has no closing ]");
-        return;
-    }
-    *end = '\0';
-    char *heading = scanner->text + 1;
-    trim_end(heading);
-    scanner->result = scanner->handler->heading(scanner->handler->context, heading + strspn(heading, BLANKS),
-                                                &scanner->cause);
-}
-
-static char *feed_inih(char *buffer, int size, void *context)
+static char *read_line(char *buffer, int size, void *context)
 {
     struct scanner *scanner = context;
-    if (scanner->awaits_key)
-        fail(scanner, "expected KEY = VALUE or a [section] heading");
-    while (scanner->result == 0 && *scanner->rest) {
-        take_line(scanner);
-        if (scanner->result < 0 || !scanner->text[0])
-            continue;
-        if (scanner->text[0] == '[') {
-            take_heading(scanner);
-            continue;
-        }
-        /* One short of full, or inih would ask for the rest of the line. */
-        snprintf(buffer, (size_t)size, "%.*s", size - 2, scanner->text);
-        scanner->awaits_key = true;
-        return buffer;
+    char *text = scanner->cause ? NULL : strsep(&scanner->rest, "\n");
+    if (!text)
+        return NULL;
+    scanner->parser->origin.line++;
+    scanner->text = text += strspn(text, " ");
+    cut_comment(text);
+    const char *fault = find_fault(text);
+    if (fault) {
+        scanner->cause = mh_strdup(fault);
+    } else if (*text == '[') {
+        text[strlen(text) - 1] = '\0';
+        trim_end(text);
+        mh_parser_open_section(scanner->parser, text + 1 + strspn(text + 1, " "), &scanner->cause);
     }
-    scanner->awaits_key = false;
-    return NULL;
+    /* One short of full, or inih would ask for the rest of the line. */
+    snprintf(buffer, (size_t)size - 1, "%s", *text == '[' ? "" : text);
+    return scanner->cause ? NULL : buffer;
 }
 
 static int take_key(void *context, const char *section, const char *key, const char *shortened_value)
@@ -117,45 +82,22 @@ static int take_key(void *context, const char *section, const char *key, const c
     struct scanner *scanner = context;
     if (!shortened_value || !*key)
         return 0;
-    const char *value = scanner->text + strcspn(scanner->text, "=:") + 1;
-    scanner->awaits_key = false;
-    scanner->result = scanner->handler->key(scanner->handler->context, key, value + strspn(value, BLANKS),
-                                            scanner->line, &scanner->cause);
+    const char *value = strpbrk(scanner->text, "=:") + 1;
+    mh_parser_set_key(scanner->parser, key, value + strspn(value, " "), &scanner->cause);
     return 1;
 }
 
-int mh_config_scan(const char *path, const char *text, const struct mh_syntax_handler *handler, char **error)
+int mh_config_parse(struct mh_config *config, const char *path, char *text, char **error)
 {
-    struct scanner scanner = { .handler = handler, .rest = text };
-    if (ini_parse_stream(feed_inih, &scanner, take_key, &scanner) != 0 && scanner.result == 0)
-        fail(&scanner, "expected KEY = VALUE or a [section] heading");
-    if (scanner.result < 0)
-        *error = mh_format("%s:%d: %s", path, scanner.line, scanner.cause);
-    mh_freep(&scanner.cause);
-    return scanner.result;
-}
-
-int mh_config_next_word(const char **value, char **word, char **cause)
-{
-    const char *start = *value + strspn(*value, BLANKS);
-    if (!*start)
-        return 0;
-    bool quoted = is_quote(*start);
-    const char *end = quoted ? strchr(start + 1, *start) : start + strcspn(start, BLANKS);
-    if (!end || (quoted && end[1] && !strchr(BLANKS, end[1]))) {
-        *cause = end ? mh_format("a space must follow the closing %c", *start)
-                     : mh_format("the quote %c is not closed", *start);
-        return -EINVAL;
-    }
-    *word = mh_format("%.*s", (int)(end - start) - quoted, start + quoted);
-    *value = end + quoted;
-    return 1;
-}
-
-char *mh_config_unquote(const char *value)
-{
-    size_t length = strlen(value);
-    if (is_quote(*value) && strchr(value + 1, *value) == value + length - 1)
-        return mh_format("%.*s", (int)length - 2, value + 1);
-    return mh_strdup(value);
+    MH_PUSH(config->files, mh_strdup(path));
+    struct mh_parser parser = { .config = config, .origin.file = *MH_LAST(config->files) };
+    struct scanner scanner = { .parser = &parser, .rest = text };
+    /* inih reads on after a line that it refuses, so that line comes before any other fault. */
+    int refused_line = ini_parse_stream(read_line, &scanner, take_key, &scanner);
+    MH_AUTO(mh_freep) char *cause = scanner.cause;
+    if (refused_line)
+        *error = mh_format("%s:%d: expected KEY = VALUE or a [section] heading", path, refused_line);
+    else if (cause)
+        *error = mh_format("%s:%d: %s", path, parser.origin.line, cause);
+    return refused_line || cause ? -EINVAL : 0;
 }

@@ -10,6 +10,14 @@
 /* Modes are stored through a pointer to unsigned, which is the type that the compiler gives these enums. */
 _Static_assert(_Generic((enum mh_place_mode)0, unsigned : 1, default : 0), "enums are unsigned ints");
 
+char *mh_config_unquote(const char *value)
+{
+    size_t length = strlen(value);
+    if (mh_is_quote(*value) && strchr(value + 1, *value) == value + length - 1)
+        return mh_format("%.*s", (int)length - 2, value + 1);
+    return mh_strdup(value);
+}
+
 static const char *plain_word(const char *text)
 {
     static const char *const synonyms[][2] = {
