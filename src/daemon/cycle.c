@@ -155,13 +155,13 @@ bool mh_herd_cycle(struct mh_herd *herd)
     bool has_acted = false;
     MH_EACH(action, plan.actions) {
         if (mh_actor_report(&herd->actor, model, action))
-            mh_history_add(&herd->history, model, action);
+            mh_history_add(&herd->status.history, model, action);
         mh_policy_review(model, action);
         has_acted |= !action->dry_run;
     }
     if (is_sampled && herd->actor.retreat)
         mh_retreat_follow(herd->actor.retreat, model);
-    mh_herd_report_lacks(herd);
+    mh_report_lacks(&herd->sampler, &herd->warned);
     bool owes_state = mh_herd_keep_state(herd);
     mh_herd_publish(herd);
     herd->budget.closing_usec = planning_usec + mh_cpu_usec() - acted_usec;
@@ -173,5 +173,6 @@ bool mh_herd_cycle(struct mh_herd *herd)
                  " closing_usec=%" PRIu64,
                  model->groups.count, read_count, plan.actions.count, sampled_usec - started_usec,
                  acted_usec - sampled_usec - planning_usec, herd->budget.closing_usec);
-    return !is_sampled || has_acted || herd->actor.journal.is_unsaved || herd->cannot_publish || owes_state;
+    return !is_sampled || has_acted || herd->actor.journal.is_unsaved || herd->status.cannot_write ||
+           owes_state;
 }

@@ -25,7 +25,8 @@ static void close_herd(struct mh_herd *herd)
     mh_close_fd(&herd->wake_fd);
     mh_close_fd(&herd->dir_fd);
     mh_close_fd(&herd->lock_fd);
-    mh_herd_forget_published(herd);
+    mh_status_clear(&herd->status);
+    free(herd->summary);
     free(herd->last_error);
     free(herd->reload_error);
 }
@@ -139,7 +140,8 @@ void mh_herd_abandon(struct mh_herd *herd)
     size_t count = 0;
     int r = herd->dry_run ? 0 : mh_trouble() ? mh_trouble() : undo_leftovers(&heir, &count);
     mh_herd_drop_state(&heir);
-    mh_herd_withdraw_status(&heir);
+    mh_status_inherit(&heir.status, heir.dir_fd);
+    mh_status_withdraw(&heir.status, heir.dir_fd);
     mh_log_event(MH_LOG_INFO, "stop restored=%zu", count);
     _exit(r < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
 }
@@ -196,7 +198,7 @@ static int stop(struct mh_herd *herd)
     int r = herd->dry_run ? 0 : undo(herd, &count);
     mh_retreat_end(herd->actor.retreat);
     mh_herd_drop_state(herd);
-    mh_herd_withdraw_status(herd);
+    mh_status_withdraw(&herd->status, herd->dir_fd);
     mh_log_event(MH_LOG_INFO, "stop restored=%zu", count);
     return r;
 }
@@ -227,7 +229,7 @@ int mh_daemon_run(const char *config_path, bool dry_run)
     MH_AUTO(mh_freep) char *path = mh_text_field(mh_config_path(herd.config));
     mh_log_event(MH_LOG_INFO, "start version=%s config=%s%s", MH_VERSION, path,
                  dry_run ? " dry_run=yes" : "");
-    mh_herd_inherit_published(&herd);
+    mh_status_inherit(&herd.status, herd.dir_fd);
     herd.actor.retreat = dry_run ? NULL : mh_retreat_new(&herd.root, herd.dir_fd, &herd.actor.guard);
     herd.keeper = mh_keeper_new(&herd.actor);
     r = mh_herd_serve(&herd);
@@ -248,7 +250,8 @@ int mh_daemon_restore(void)
     herd.actor.retreat = mh_retreat_new(&herd.root, herd.dir_fd, &herd.actor.guard);
     mh_retreat_end(herd.actor.retreat);
     mh_herd_drop_state(&herd);
-    mh_herd_withdraw_status(&herd);
+    mh_status_inherit(&herd.status, herd.dir_fd);
+    mh_status_withdraw(&herd.status, herd.dir_fd);
     if (count)
         printf("Restored %zu setting%s.\n", count, count == 1 ? "" : "s");
     else

@@ -3,8 +3,7 @@
 #include "memherd/act/keeper.h"
 #include "memherd/act/lender.h"
 #include "memherd/config/config.h"
-#include "memherd/report/history.h"
-#include "memherd/sample/sampler.h"
+#include "memherd/report/status.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -17,13 +16,6 @@ struct mh_budget {
     uint64_t closing_usec;         /* what planning and publishing last took */
     bool look_went_short;          /* in the last cycle */
     uint64_t limited_until_usec;   /* until then the status says that the budget is the limit */
-};
-
-/* A group's part of the status, which is kept for as long as the group rests. */
-struct mh_bulletin {
-    uint64_t group_id;
-    uint64_t stamp; /* stands for what can change even then */
-    char *text;
 };
 
 struct mh_state_file {
@@ -57,13 +49,9 @@ struct mh_herd {
     uint64_t evict_step_bytes; /* what the swap takes in one step's time, going by the last */
     uint64_t warned;           /* a bit for each of the host's lacks that has been logged */
     char *last_error;          /* of the last cycle, if it failed */
-    struct mh_history history;
+    struct mh_status status;
     struct mh_state_file state_file;
-    MH_ARRAY(struct mh_bulletin) bulletins; /* by group id */
-    bool cannot_publish;
-    char *summary;      /* the line that systemd last got */
-    char *metrics_path; /* where they were last written */
-    bool cannot_write_metrics;
+    char *summary; /* the line that systemd last got */
 
     /* Before these times a flag waits for its turn, so that a storm of them leaves time to work. */
     uint64_t heeds_reload_at_usec;
@@ -123,26 +111,5 @@ bool mh_herd_keep_state(struct mh_herd *herd);
 void mh_herd_write_state(struct mh_herd *herd);
 void mh_herd_drop_state(const struct mh_herd *herd);
 
-/* status.c: the status without its groups, and a group's part of it. Release them with mh_json_freep. */
-struct json_object *mh_herd_describe(const struct mh_herd *herd);
-struct json_object *mh_herd_describe_group(const struct mh_herd *herd, const struct mh_group *group);
-/* Changes whenever that part does while the group is stale. */
-uint64_t mh_herd_stamp_group(const struct mh_herd *herd, const struct mh_group *group);
-
-/* publish.c: the status, the history and systemd's line. */
-void mh_herd_inherit_published(struct mh_herd *herd);
+/* publish.c: the status, the history, the metrics and systemd's line. */
 void mh_herd_publish(struct mh_herd *herd);
-void mh_herd_withdraw_status(const struct mh_herd *herd);
-void mh_herd_forget_published(struct mh_herd *herd);
-
-/* metrics_file.c: `status` is without its groups. */
-void mh_herd_write_metrics(struct mh_herd *herd, struct json_object *status);
-/* Leaves a file that says that no daemon runs. `path` is absolute. */
-void mh_withdraw_metrics(const char *path);
-
-/* lacks.c: what the host lacks that some group needs, each with its fix. `lack` runs from 0 to
- * MH_HOST_LACKS - 1, and the result is NULL where all is well. */
-#define MH_HOST_LACKS 11
-const char *mh_herd_lack(const struct mh_herd *herd, int lack);
-/* Logs what is new about those, and about what each group holds back. */
-void mh_herd_report_lacks(struct mh_herd *herd);

@@ -1,6 +1,6 @@
-#include "herd.h"
 #include "memherd/base/log.h"
 #include "memherd/base/text.h"
+#include "memherd/report/status.h"
 
 #include <errno.h>
 
@@ -38,9 +38,8 @@ static bool lacks_psi(const struct mh_model *model)
     return any_is_read;
 }
 
-const char *mh_herd_lack(const struct mh_herd *herd, int lack)
+const char *mh_host_lack(const struct mh_sampler *sampler, int lack)
 {
-    const struct mh_sampler *sampler = &herd->sampler;
     const struct mh_model *model = &sampler->model;
     struct needs needs = needs_of(model);
     const char *idle_lack;
@@ -51,7 +50,7 @@ const char *mh_herd_lack(const struct mh_herd *herd, int lack)
         bool applies;
         const char *text;
     } lacks[MH_HOST_LACKS] = {
-        { (needs.reclaims || needs.protects) && !herd->fs.has_memory,
+        { (needs.reclaims || needs.protects) && !sampler->fs->has_memory,
           "the cgroup v2 tree has no memory controller, so nothing is reclaimed or protected: boot with "
           "systemd.unified_cgroup_hierarchy=1, and without cgroup_disable=memory" },
         { needs.places && model->topology.count == 1,
@@ -97,15 +96,15 @@ static void report_holding(const struct mh_model *model, struct mh_group *group,
     group->held[duty] = group->elapsed_usec ? why : NULL;
 }
 
-void mh_herd_report_lacks(struct mh_herd *herd)
+void mh_report_lacks(struct mh_sampler *sampler, uint64_t *warned)
 {
     for (int lack = 0; lack < MH_HOST_LACKS; lack++) {
-        const char *text = mh_herd_lack(herd, lack);
-        if (text && !(herd->warned >> lack & 1))
+        const char *text = mh_host_lack(sampler, lack);
+        if (text && !(*warned >> lack & 1))
             mh_log_warn("%s", text);
-        herd->warned |= (uint64_t)(text != NULL) << lack;
+        *warned |= (uint64_t)(text != NULL) << lack;
     }
-    MH_EACH_GROUP(group, &herd->sampler.model)
+    MH_EACH_GROUP(group, &sampler->model)
         for (enum mh_duty duty = 0; duty < MH_DUTIES; duty++)
-            report_holding(&herd->sampler.model, group, duty);
+            report_holding(&sampler->model, group, duty);
 }
