@@ -1,4 +1,4 @@
-/* Puts the sets to the solver, and holds its verdicts back until they have lasted. */
+/* Puts the sets to the solver. */
 #include "../reclaim/reclaim.h"
 #include "backoff.h"
 #include "place.h"
@@ -13,12 +13,6 @@
 #define IDLE_CPUS 0.75
 #define STARVED_INTERVALS 64
 #define BUSIER_SHARE 0.8
-/* The least time between two changes of home that are not urgent. */
-#define CALM_INTERVALS 6
-/* Moving more than this share of the hot memory to a home is repaid by a stay of this long. */
-#define COSTLY_SHARE 0.1
-#define REPAID_INTERVALS 32
-#define MOST_RESTLESSNESS 6
 
 struct entry {
     struct mh_job job;
@@ -59,59 +53,6 @@ void mh_choose_targets(struct mh_model *model, struct mh_set *set)
     if (!placement->targets || !mh_idset_equal(placement->targets, &targets))
         placement->targets = mh_model_keep_mask(model, &targets);
     placement->target_count = mh_idset_count(&targets);
-}
-
-/* The longer the move would take, and the more often one was in vain, the longer its reason must have lasted.
- */
-static unsigned patience_cycles(const struct mh_model *model, const struct mh_group *group,
-                                const struct mh_set *set, const struct mh_idset *nodes)
-{
-    if (mh_idset_is_empty(set->placement.home))
-        return 2;
-    uint64_t bytes = 0;
-    MH_EACH(spot, set->spots)
-        bytes += spot->is_hot && !mh_idset_has(nodes, spot->node) ? set->spot_bytes : 0;
-    double seconds = mh_share(bytes, group->settings.migrate_rate_bytes);
-    unsigned cycles = 3 + (unsigned)MH_MIN(seconds / mh_share(model->settings.interval_usec, MH_SEC), 60);
-    return bytes ? MH_MAX(cycles, 3U << set->placement.restlessness) : cycles;
-}
-
-static void leave_home(const struct mh_model *model, struct mh_set *set)
-{
-    struct mh_placement *placement = &set->placement;
-    uint64_t repaid_usec = (REPAID_INTERVALS * model->settings.interval_usec) << placement->restlessness;
-    if (model->now_usec - placement->home_at_usec >= repaid_usec && placement->home)
-        placement->restlessness = 0;
-    else if (placement->home_moved_bytes > mh_scale(mh_set_hot_bytes(set), COSTLY_SHARE))
-        placement->restlessness = MH_MIN(placement->restlessness + 1, MOST_RESTLESSNESS);
-    placement->home_at_usec = model->now_usec;
-    placement->home_moved_bytes = 0;
-    placement->is_held = false;
-    placement->held_cycles = 0;
-}
-
-void mh_propose_home(struct mh_model *model, const struct mh_group *group, struct mh_set *set,
-                     const struct mh_idset *nodes, const char *reason, bool is_urgent)
-{
-    struct mh_placement *placement = &set->placement;
-    if (placement->home ? mh_idset_equal(nodes, placement->home) : mh_idset_is_empty(nodes)) {
-        placement->verdict_cycles = 0;
-        return;
-    }
-    bool is_repeated = placement->verdict_cycles && mh_idset_equal(nodes, placement->verdict);
-    placement->verdict_cycles = is_repeated ? placement->verdict_cycles + 1 : 1;
-    placement->verdict = mh_model_keep_mask(model, nodes);
-    if (!is_urgent && (placement->verdict_cycles < patience_cycles(model, group, set, nodes) ||
-                       model->now_usec < placement->calm_until_usec))
-        return;
-
-    leave_home(model, set);
-    placement->home = placement->verdict;
-    placement->reason = reason;
-    placement->verdict_cycles = placement->team_moves = 0;
-    placement->calm_until_usec = mh_after_intervals(model, CALM_INTERVALS);
-    placement->move = (struct mh_backoff){ 0 };
-    placement->trace = (struct mh_backoff){ 0 };
 }
 
 /* A paused set stays where it is, so to the others it is just load. */

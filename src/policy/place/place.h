@@ -39,7 +39,8 @@ static inline bool mh_set_may_hold(const struct mh_model *model, const struct mh
 void mh_choose_homes(struct mh_model *model, double *spare_cpus);
 /* The nodes that its memory belongs on, given its home. */
 void mh_choose_targets(struct mh_model *model, struct mh_set *set);
-/* Gives the set this home if it is urgent, or has been the verdict for long enough. */
+
+/* verdict.c: gives the set this home if it is urgent, or has been the verdict for long enough. */
 void mh_propose_home(struct mh_model *model, const struct mh_group *group, struct mh_set *set,
                      const struct mh_idset *nodes, const char *reason, bool is_urgent);
 

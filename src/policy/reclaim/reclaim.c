@@ -3,8 +3,6 @@
 
 #include <errno.h>
 
-/* Less than this share of the group is not worth a pass over its memory. */
-#define LEAST_SHARE 0.005
 /* The first step, as a share of what the rate allows. */
 #define FIRST_STEP_SHARE 0.125
 /* Moves wait for reclaim while this share of a new group is unused, for at most so many times cold_after. */
@@ -74,11 +72,6 @@ static void find_spare_memory(struct mh_model *model)
     }
 }
 
-uint64_t mh_reclaim_cycle_bytes(const struct mh_model *model, const struct mh_group *group)
-{
-    return mh_scale(group->settings.reclaim_rate_bytes, mh_share(model->settings.interval_usec, MH_SEC));
-}
-
 /* What every step of the group's keeps to. */
 static struct mh_action bounded_action(const struct mh_model *model, struct mh_group *group,
                                        uint64_t swap_bytes)
@@ -103,11 +96,6 @@ static struct mh_action bounded_action(const struct mh_model *model, struct mh_g
         .memory_kind = swaps ? MH_ANY_MEMORY : MH_FILE_MEMORY,
         .swap_bytes = swaps ? MH_MIN(swap_bytes, model->cgroups.items[group->cgroup].swap_room_bytes) : 0,
     };
-}
-
-bool mh_reclaim_is_worth_it(const struct mh_group *group, uint64_t bytes)
-{
-    return bytes >= MH_MAX(MH_LEAST_RECLAIM_BYTES, mh_scale(group->total.resident_bytes, LEAST_SHARE));
 }
 
 /* A probe makes MGLRU age the group, which spoils the watch on its pages. So a round begins only while there

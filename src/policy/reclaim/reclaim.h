@@ -3,6 +3,8 @@
 
 /* Less than this is not worth an action. */
 #define MH_LEAST_RECLAIM_BYTES MH_MIB
+/* Less than this share of the group is not worth a pass over its memory. */
+#define MH_LEAST_RECLAIM_SHARE 0.005
 
 /* `room_wanted_bytes` is by node, and is used up. */
 void mh_reclaim_decide(struct mh_model *model, struct mh_plan *plan, uint64_t *room_wanted_bytes);
@@ -14,15 +16,21 @@ void mh_add_reclaimable(const struct mh_model *model, const struct mh_group *gro
 bool mh_reclaim_goes_first(const struct mh_model *model, const struct mh_group *group);
 
 /* What its rate allows the group in one cycle. */
-uint64_t mh_reclaim_cycle_bytes(const struct mh_model *model, const struct mh_group *group);
+static inline uint64_t mh_reclaim_cycle_bytes(const struct mh_model *model, const struct mh_group *group)
+{
+    return mh_scale(group->settings.reclaim_rate_bytes, mh_share(model->settings.interval_usec, MH_SEC));
+}
+
 /* Whether so much is worth a pass over the group's memory. */
-bool mh_reclaim_is_worth_it(const struct mh_group *group, uint64_t bytes);
+static inline bool mh_reclaim_is_worth_it(const struct mh_group *group, uint64_t bytes)
+{
+    return bytes >=
+           MH_MAX(MH_LEAST_RECLAIM_BYTES, mh_scale(group->total.resident_bytes, MH_LEAST_RECLAIM_SHARE));
+}
 
 /* swap.c */
 /* Works out what each group must leave of the swap. It comes before the others. */
 void mh_swap_survey(struct mh_model *model);
-/* How much more of it the group may fill, if no other does. */
-uint64_t mh_swap_room(const struct mh_model *model, const struct mh_group *group);
 /* Why the group's anonymous memory cannot go, or NULL. */
 const char *mh_swap_obstacle(const struct mh_model *model, const struct mh_group *group);
 bool mh_may_swap(const struct mh_model *model, const struct mh_group *group);

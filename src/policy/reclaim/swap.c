@@ -85,7 +85,8 @@ static uint64_t room_under_limit(const struct mh_model *model)
     return mh_excess(model->memory.swap_free_bytes, mh_model_swap_floor_bytes(model));
 }
 
-uint64_t mh_swap_room(const struct mh_model *model, const struct mh_group *group)
+/* How much more of the swap the group may fill, if no other does. */
+static uint64_t swap_room(const struct mh_model *model, const struct mh_group *group)
 {
     return MH_MIN(room_under_limit(model),
                   mh_excess(model->memory.swap_free_bytes, group->reclaim.spared_swap_bytes));
@@ -97,7 +98,7 @@ const char *mh_swap_obstacle(const struct mh_model *model, const struct mh_group
         return "there is no swap, so only file pages are taken: add zram or a swap file";
     if (room_under_limit(model) < MH_LEAST_RECLAIM_BYTES)
         return "swap is as full as swap_limit allows, so only file pages are taken";
-    if (mh_swap_room(model, group) < MH_LEAST_RECLAIM_BYTES)
+    if (swap_room(model, group) < MH_LEAST_RECLAIM_BYTES)
         return "the rest of the swap is left for cgroups that have a memory limit, so only file pages are "
                "taken";
     if (model->cgroups.items[group->cgroup].swap_room_bytes < MH_LEAST_RECLAIM_BYTES)
@@ -114,7 +115,7 @@ bool mh_may_swap(const struct mh_model *model, const struct mh_group *group)
 
 uint64_t mh_swappable_bytes(const struct mh_model *model, const struct mh_group *group)
 {
-    return mh_may_swap(model, group) ? mh_swap_room(model, group) : 0;
+    return mh_may_swap(model, group) ? swap_room(model, group) : 0;
 }
 
 /* memory.reclaim on a parent would reach every descendant. */
