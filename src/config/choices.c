@@ -28,14 +28,7 @@ bool mh_config_choices_changed(const struct mh_config *config)
 /* Reads this one file, so that `disable` works while the rest of the configuration is broken. */
 static int read_stored(const char *path, struct mh_config *stored, char **error)
 {
-    MH_AUTO(mh_freep) char *text = NULL;
-    int r = mh_config_read_file(path, &text, error);
-    if (r == -ENOENT) {
-        mh_freep(error);
-        return 0;
-    }
-    if (r == 0)
-        r = mh_config_parse(stored, path, text, error);
+    int r = mh_config_add_file(stored, path, true, NULL, error);
     if (r == 0 && (stored->sections.count || stored->has_daemon_section)) {
         *error = mh_format("%s: rewriting it would lose its settings; move all but [choices] to another file",
                            path);

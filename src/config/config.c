@@ -14,17 +14,6 @@ static char *absolute_path(const char *path)
     return folder ? mh_format("%s/%s", strcmp(folder, "/") == 0 ? "" : folder, path) : mh_strdup(path);
 }
 
-static int load_main_file(struct mh_config *config, const char *path, bool optional, char **error)
-{
-    MH_AUTO(mh_freep) char *text = NULL;
-    int r = mh_config_read_file(path, &text, error);
-    if (r == -ENOENT && optional) {
-        mh_freep(error);
-        return 0;
-    }
-    return r < 0 ? r : mh_config_parse(config, path, text, error);
-}
-
 static int load_drop_in(struct mh_config *config, const char *folder, const char *name, char **error)
 {
     MH_AUTO(mh_freep) char *path = mh_format("%s/%s", folder, name);
@@ -33,13 +22,8 @@ static int load_drop_in(struct mh_config *config, const char *folder, const char
         *error = mh_format("%s: not a regular file", path);
         return -EINVAL;
     }
-    MH_AUTO(mh_freep) char *text = NULL;
-    int r = mh_config_read_file(path, &text, error);
-    if (r < 0)
-        return r;
-    if (strcmp(name, MH_CHOICES_FILE) == 0)
-        config->choices_text = mh_strdup(text);
-    return mh_config_parse(config, path, text, error);
+    char **copy = strcmp(name, MH_CHOICES_FILE) == 0 ? &config->choices_text : NULL;
+    return mh_config_add_file(config, path, false, copy, error);
 }
 
 /* Editors keep their locks and drafts in hidden files. */
@@ -106,7 +90,7 @@ int mh_config_load(const char *path, struct mh_config **config, char **error)
     fresh->path = absolute_path(file);
     mh_config_set_defaults(MH_SECTION_DAEMON, &fresh->daemon);
 
-    int r = load_main_file(fresh, file, !path, error);
+    int r = mh_config_add_file(fresh, file, !path, NULL, error);
     if (r < 0)
         return r;
     r = load_drop_ins(fresh, file, error);

@@ -67,8 +67,9 @@ int mh_config_read_file(const char *path, char **text, char **error);
 /* The path of `name` in the folder of the main file. */
 char *mh_config_beside(const char *config_path, const char *name);
 
-/* syntax.c: adds one file's text to a configuration, and cuts that text up. */
-int mh_config_parse(struct mh_config *config, const char *path, char *text, char **error);
+/* syntax.c: unless `copy` is NULL, it gets the file's text. */
+int mh_config_add_file(struct mh_config *config, const char *path, bool may_be_missing, char **copy,
+                       char **error);
 
 /* keys.c */
 enum mh_section_kind {

@@ -11,8 +11,9 @@
 struct scanner {
     struct mh_parser *parser;
     char *rest;
-    char *text;  /* the current line, without its comment and outer blanks */
-    char *cause; /* of a fault in it */
+    char *text; /* the current line, without its comment and outer blanks */
+    int result;
+    char *cause;
 };
 
 static void trim_end(char *text)
@@ -57,7 +58,7 @@ static const char *find_fault(const char *text)
 static char *read_line(char *buffer, int size, void *context)
 {
     struct scanner *scanner = context;
-    char *text = scanner->cause ? NULL : strsep(&scanner->rest, "\n");
+    char *text = scanner->result < 0 ? NULL : strsep(&scanner->rest, "\n");
     if (!text)
         return NULL;
     scanner->parser->origin.line++;
@@ -66,14 +67,16 @@ static char *read_line(char *buffer, int size, void *context)
     const char *fault = find_fault(text);
     if (fault) {
         scanner->cause = mh_strdup(fault);
+        scanner->result = -EINVAL;
     } else if (*text == '[') {
         text[strlen(text) - 1] = '\0';
         trim_end(text);
-        mh_parser_open_section(scanner->parser, text + 1 + strspn(text + 1, " "), &scanner->cause);
+        scanner->result =
+            mh_parser_open_section(scanner->parser, text + 1 + strspn(text + 1, " "), &scanner->cause);
     }
     /* One short of full, or inih would ask for the rest of the line. */
     snprintf(buffer, (size_t)size - 1, "%s", *text == '[' ? "" : text);
-    return scanner->cause ? NULL : buffer;
+    return scanner->result < 0 ? NULL : buffer;
 }
 
 static int take_key(void *context, const char *section, const char *key, const char *shortened_value)
@@ -83,11 +86,11 @@ static int take_key(void *context, const char *section, const char *key, const c
     if (!shortened_value || !*key)
         return 0;
     const char *value = strpbrk(scanner->text, "=:") + 1;
-    mh_parser_set_key(scanner->parser, key, value + strspn(value, " "), &scanner->cause);
+    scanner->result = mh_parser_set_key(scanner->parser, key, value + strspn(value, " "), &scanner->cause);
     return 1;
 }
 
-int mh_config_parse(struct mh_config *config, const char *path, char *text, char **error)
+static int parse(struct mh_config *config, const char *path, char *text, char **error)
 {
     MH_PUSH(config->files, mh_strdup(path));
     struct mh_parser parser = { .config = config, .origin.file = *MH_LAST(config->files) };
@@ -97,7 +100,21 @@ int mh_config_parse(struct mh_config *config, const char *path, char *text, char
     MH_AUTO(mh_freep) char *cause = scanner.cause;
     if (refused_line)
         *error = mh_format("%s:%d: expected KEY = VALUE or a [section] heading", path, refused_line);
-    else if (cause)
+    else if (scanner.result < 0)
         *error = mh_format("%s:%d: %s", path, parser.origin.line, cause);
-    return refused_line || cause ? -EINVAL : 0;
+    return refused_line ? -EINVAL : scanner.result;
+}
+
+int mh_config_add_file(struct mh_config *config, const char *path, bool may_be_missing, char **copy,
+                       char **error)
+{
+    MH_AUTO(mh_freep) char *text = NULL;
+    int r = mh_config_read_file(path, &text, error);
+    if (r == -ENOENT && may_be_missing) {
+        mh_freep(error);
+        return 0;
+    }
+    if (r == 0 && copy)
+        *copy = mh_strdup(text);
+    return r < 0 ? r : parse(config, path, text, error);
 }

@@ -115,6 +115,8 @@ static void test_errors_give_file_line_and_cause(void **state)
         { "[group a]\ncold-after = 1s", "did you mean \"cold_after\"?" },
         { "[daemon]\nplace = on", "conf:2: place belongs under [group NAME]" },
         { "[daemon]\ninterval\n\ninterval = x", "conf:2: expected KEY = VALUE" },
+        { "# a\n\n[daemon]\n; b\ninterval\n[vms]", "conf:5: expected KEY = VALUE" },
+        { "[daemon]\ninterval = x\ninterval", "conf:2: interval = x is not valid" },
         { "[daemon]\n= 1", "conf:2: expected KEY = VALUE" },
         { "[daemon]\ninterval =", "conf:2: interval has no value" },
         { "[daemon]\ninterval = 5", "conf:2: interval = 5 needs a unit" },
