@@ -2,9 +2,9 @@ C_FILES := $(SOURCES) $(wildcard tests/*/*.c tests/*/*/*.c)
 C_HEADERS := $(wildcard include/memherd/*/*.h src/*/*.h src/*/*/*.h tests/*/*.h tests/*/*/*.h)
 SHELL_FILES = $(shell grep -rlE '^\#(!.*[/ ](ba)?sh$$| shellcheck shell=)' bootstrap .ci packaging tests)
 
-.PHONY: lint lint-format lint-tidy lint-shell lint-types lint-layers format
+.PHONY: lint lint-format lint-tidy lint-shell lint-types lint-layers lint-cycles format
 
-lint: lint-format lint-tidy lint-shell lint-types lint-layers
+lint: lint-format lint-tidy lint-shell lint-types lint-layers lint-cycles
 
 format:
 	clang-format -i $(C_FILES) $(C_HEADERS)
@@ -32,3 +32,8 @@ lint-types:
 
 lint-layers:
 	@tests/check-layers
+
+ACYCLIC_FOLDERS := base cli config kernel model policy report
+
+lint-cycles: lint-types
+	@tests/check-cycles $(patsubst %.c,$(BUILD)/strict/%.o,$(filter $(ACYCLIC_FOLDERS:%=src/%/%),$(SOURCES)))
