@@ -1,4 +1,4 @@
-#include "opt.h"
+/* `enable` and `disable`. */
 #include "memherd/base/clock.h"
 #include "memherd/base/json.h"
 #include "memherd/base/log.h"
@@ -17,6 +17,13 @@
 
 #define LONGEST_WAIT_USEC (10 * MH_SEC)
 
+struct request {
+    const char *name;        /* the CGROUP argument */
+    const char *section;     /* NULL to opt out */
+    const char *config_path; /* of --config, or NULL */
+    bool runtime;
+};
+
 /* What has been recorded. */
 struct choice {
     char *cgroup;
@@ -31,8 +38,7 @@ static void clear_choice(struct choice *choice)
 }
 
 /* Leaves *config NULL where the choice can do without it. */
-static int load(const struct mh_opt_request *request, const char *path, struct mh_config **config,
-                char **error)
+static int load(const struct request *request, const char *path, struct mh_config **config, char **error)
 {
     if (!request->section) {
         int r = path && access(path, F_OK) < 0 ? -errno : 0;
@@ -85,8 +91,7 @@ static uint64_t find_id(const struct mh_cgroupfs *fs, const char *cgroup)
     return fd >= 0 && fstat(fd, &status) == 0 ? status.st_ino : 0;
 }
 
-static int record(const struct mh_opt_request *request, const char *config_path, struct choice *choice,
-                  char **error)
+static int record(const struct request *request, const char *config_path, struct choice *choice, char **error)
 {
     MH_AUTO(mh_config_cleanup) struct mh_config *config = NULL;
     MH_AUTO(mh_cgroupfs_close) struct mh_cgroupfs fs = { 0 };
@@ -122,8 +127,7 @@ static int record(const struct mh_opt_request *request, const char *config_path,
     return 0;
 }
 
-static bool shows(struct json_object *status, const struct mh_opt_request *request,
-                  const struct choice *choice)
+static bool shows(struct json_object *status, const struct request *request, const struct choice *choice)
 {
     MH_EACH_JSON(group, mh_json_get(status, "groups"))
         if (mh_json_number_of(group, "id") == choice->id)
@@ -133,7 +137,7 @@ static bool shows(struct json_object *status, const struct mh_opt_request *reque
 }
 
 /* So that the next command finds the status up to date. */
-static void await_daemon(const struct mh_opt_request *request, const struct choice *choice)
+static void await_daemon(const struct request *request, const struct choice *choice)
 {
     uint64_t asked_usec = mh_now_usec();
     mh_rundir_nudge();
@@ -159,8 +163,25 @@ static bool is_same_path(const char *a, const char *b)
     return strcmp(real_a ? real_a : a, real_b ? real_b : b) == 0;
 }
 
-int mh_cli_opt(int argc, char **argv, struct mh_opt_request *request)
+static const struct option options[] = {
+    { "as", required_argument, NULL, 'a' },
+    { "config", required_argument, NULL, 'c' },
+    { "runtime", no_argument, NULL, 'r' },
+    { 0 },
+};
+
+static int opt(int argc, char **argv, const struct option *allowed, struct request *request)
 {
+    for (int option; (option = mh_cli_next_option(argc, argv, "", allowed)) != -1;) {
+        if (option == 'a')
+            request->section = optarg;
+        else if (option == 'c')
+            request->config_path = optarg;
+        else if (option == 'r')
+            request->runtime = true;
+        else
+            return MH_EXIT_USAGE;
+    }
     if (optind == argc)
         return mh_cli_usage_error(argv[0], "%s needs a cgroup or a unit", argv[0]);
     if (!mh_cli_arguments_fit(argc, argv, 1))
@@ -186,4 +207,15 @@ int mh_cli_opt(int argc, char **argv, struct mh_opt_request *request)
     if (!running)
         mh_log_info("No daemon is running; this takes effect when one starts.");
     return MH_EXIT_OK;
+}
+
+int mh_cli_enable(int argc, char **argv)
+{
+    return opt(argc, argv, options, &(struct request){ .section = MH_BY_MATCH });
+}
+
+/* It has all options but --as. */
+int mh_cli_disable(int argc, char **argv)
+{
+    return opt(argc, argv, options + 1, &(struct request){ 0 });
 }
