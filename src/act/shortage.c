@@ -49,6 +49,12 @@ static void soften(struct mh_actor *actor, struct mh_scope *scope)
                  path, node, count, mh_scope_headroom(scope), mh_scope_need(scope));
 }
 
+static void tighten(struct mh_actor *actor, struct mh_scope *scope)
+{
+    actor->shortage.is_news |= !scope->tight_until_usec;
+    scope->tight_until_usec = mh_now_usec() + actor->shortage.pause_usec + 1;
+}
+
 /* Any task may bind itself to a node at any time, and is then killed if that one is full. */
 static void judge(struct mh_actor *actor, struct mh_scope *scope)
 {
@@ -58,8 +64,7 @@ static void judge(struct mh_actor *actor, struct mh_scope *scope)
     uint64_t sleep_usec = mh_scope_sleep_usec(scope);
     if (mh_scope_headroom(scope) < wanted_bytes &&
         (scope->node_id < 0 || mh_scope_is_exposed(scope, actor->root, actor->fs))) {
-        actor->shortage.is_news |= !scope->tight_until_usec;
-        scope->tight_until_usec = now_usec + actor->shortage.pause_usec + 1;
+        tighten(actor, scope);
     } else if (now_usec >= scope->tight_until_usec) {
         scope->tight_until_usec = 0;
     }
@@ -74,24 +79,23 @@ static void judge(struct mh_actor *actor, struct mh_scope *scope)
 
 /* A write to memory.max sets the limit, reclaims, and kills if that is not enough. So while someone has the
  * file open, the limit is read again and again. Returns when next. */
-static uint64_t follow_openings(struct mh_scope *scope, const struct mh_writes *writes, uint64_t now_usec)
+static uint64_t follow_openings(struct mh_actor *actor, struct mh_scope *scope,
+                                const struct mh_writes *writes, uint64_t now_usec)
 {
     int openings = mh_writes_openings(writes, scope->watches[0]);
     scope->openings = MH_MAX(scope->openings + openings, 0);
-    if (openings > 0) {
+    if (openings > 0)
         scope->opened_at_usec = now_usec;
-        scope->reread_at_usec = now_usec + SOONEST_REREAD_USEC;
-    }
     if (scope->tight_until_usec || now_usec > scope->opened_at_usec + LATEST_REREAD_USEC)
         scope->openings = 0;
     if (!scope->openings)
         return UINT64_MAX;
-    if (now_usec >= scope->reread_at_usec) {
-        scope->due_usec = 0;
-        scope->reread_at_usec =
-            now_usec + MH_MAX((now_usec - scope->opened_at_usec) / 4, SOONEST_REREAD_USEC);
+    if (mh_gauge_is_over(&scope->gauge)) {
+        scope->room = (struct mh_room){ 0 };
+        tighten(actor, scope);
+        soften(actor, scope);
     }
-    return scope->reread_at_usec;
+    return now_usec + MH_MAX((now_usec - scope->opened_at_usec) / 8, SOONEST_REREAD_USEC);
 }
 
 uint64_t mh_shortage_look(void *context, bool is_readable)
@@ -105,7 +109,7 @@ uint64_t mh_shortage_look(void *context, bool is_readable)
     uint64_t now_usec = mh_now_usec();
     uint64_t unused_bytes = actor->shortage.scopes.count ? mh_room_host_unused() : 0;
     MH_EACH(scope, actor->shortage.scopes) {
-        uint64_t reread_usec = follow_openings(scope, &writes, now_usec);
+        uint64_t reread_usec = follow_openings(actor, scope, &writes, now_usec);
         uint64_t sleep_usec = scope->id || scope->tight_until_usec ? 0 : mh_scope_glance(scope, unused_bytes);
         if (sleep_usec)
             scope->due_usec = now_usec + MH_MIN(sleep_usec, LONGEST_SLEEP_USEC);
@@ -129,6 +133,7 @@ static void drop_scope(const struct mh_shortage *shortage, struct mh_scope *scop
 {
     for (size_t i = 0; i < MH_COUNT(scope->watches); i++)
         mh_writes_remove(shortage->writes_fd, scope->watches[i]);
+    mh_gauge_close(&scope->gauge);
     forget_holders(scope);
     free(scope->path);
 }
@@ -216,6 +221,7 @@ static int compare_scopes(const void *a, const void *b)
 static void watch_limits(const struct mh_actor *actor, struct mh_scope *scope)
 {
     MH_AUTO(mh_close_fd) int fd = scope->id ? mh_cgroup_open(actor->fs, scope->path, scope->id) : -1;
+    scope->gauge = mh_gauge_open(fd);
     scope->watches[0] = mh_writes_add(actor->shortage.writes_fd, fd, "memory.max", true);
     scope->watches[1] = mh_writes_add(actor->shortage.writes_fd, fd, "memory.high", false);
 }
@@ -228,9 +234,10 @@ static bool renew(struct mh_actor *actor, struct mh_scope *draft, struct mh_scop
     if (old) {
         memcpy(draft->watches, old->watches, sizeof(draft->watches));
         memset(old->watches, 0, sizeof(old->watches));
+        draft->gauge = old->gauge;
+        old->gauge = (struct mh_gauge){ -1, -1 };
         draft->openings = old->openings;
         draft->opened_at_usec = old->opened_at_usec;
-        draft->reread_at_usec = old->reread_at_usec;
         draft->room = old->room;
         draft->glanced_bytes = old->glanced_bytes;
         draft->unused_bytes = old->unused_bytes;

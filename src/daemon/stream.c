@@ -14,7 +14,8 @@
 /* How far ahead of its rate a group may get. */
 #define BURST_SECONDS 0.25
 #define MOST_SHIPMENTS 8
-/* A thread faults on few of the pages of a bounce, so they serve for another for every so many. */
+/* A thread faults on few of the pages of a bounce, so they serve for another for every so many. A check has
+ * too few bounces for that: each reaches one node only. */
 #define FOLIOS_A_BOUNCE 32
 /* Slow swap gets smaller steps, so that the brake and the next cycle are not kept waiting. */
 #define LONGEST_STEP_USEC (250 * MH_MSEC)
@@ -104,7 +105,7 @@ static uint64_t step_trace(struct mh_herd *herd, struct mh_action *action, struc
     uint64_t before_bytes = action->done_bytes;
     struct mh_bounce bounce = { 0 };
     bool is_telling = mh_look_for_bounce(&herd->sampler, action, &bounce);
-    for (size_t left = 1 + bounce.parcel.items.count / FOLIOS_A_BOUNCE;
+    for (size_t left = 1 + (action->is_check ? 0 : bounce.parcel.items.count / FOLIOS_A_BOUNCE);
          left && is_telling && !action->is_complete; left--) {
         mh_budget_charge(herd);
         mh_actor_bounce(&herd->actor, model, action, &bounce);

@@ -306,23 +306,45 @@ static void test_pages_go_to_threads_that_cannot_be_brought_home(void **state)
     host_free(host);
 }
 
+/* Wherever their memory starts, each job gets a CPU of its own out of the three. */
 static void test_inherited_mask_across_nodes_is_room_to_choose_in(void **state)
 {
     (void)state;
-    struct host *host = host_new(2, 2, 8 * MH_GIB);
-    struct job wish = placed(1, MH_GIB, 0);
-    wish.pin = "1-3";
-    for (int i = 0; i < 3; i++)
-        host_start(host, wish);
-    host_run(host, 100);
-    int count = 0;
-    for (const struct job *job = host->jobs; job < host->jobs + 3; job++) {
-        assert_int_equal(job->set->placement.role, MH_ROLE_STEER);
-        assert_true(job_locality(job) == 1);
-        assert_int_equal(job->moved_bytes, MH_GIB / 2);
-        count += home_of(job);
+    for (int starts = 0; starts < 27; starts++) {
+        struct host *host = host_new(2, 2, 8 * MH_GIB);
+        for (int rest = starts; host->job_count < 3; rest /= 3) {
+            struct job wish = placed(1, MH_GIB, rest % 3);
+            wish.pin = "1-3";
+            host_start(host, wish);
+        }
+        host_run(host, 100);
+        int count = 0;
+        for (const struct job *job = host->jobs; job < host->jobs + 3; job++) {
+            assert_int_equal(job->set->placement.role, MH_ROLE_STEER);
+            assert_true(job_locality(job) == 1);
+            assert_in_range(job->moved_bytes, job->start ? 0 : MH_GIB / 2, job->start ? MH_GIB : MH_GIB / 2);
+            count += home_of(job);
+        }
+        assert_int_equal(count, 2);
+        host_free(host);
     }
-    assert_int_equal(count, 2);
+}
+
+static void test_bursts_are_not_traced(void **state)
+{
+    (void)state;
+    struct host *host = host_new(2, 2, 8 * MH_GIB);
+    struct job *job = host_start(host, placed(1, MH_GIB, 0));
+    for (int lull = 2; lull < 40; lull++) {
+        host_run(host, lull);
+        host_set_busy(job, 4);
+        host_run(host, 2);
+        host_set_busy(job, 1);
+    }
+    assert_int_equal(job->traces, 0);
+    host_set_busy(job, 4);
+    host_run(host, 6);
+    assert_int_not_equal(job->traces, 0);
     host_free(host);
 }
 
@@ -460,6 +482,7 @@ int main(void)
         cmocka_unit_test(test_a_pinned_idle_helper_keeps_its_pin_and_stops_nothing),
         cmocka_unit_test(test_pages_go_to_threads_that_cannot_be_brought_home),
         cmocka_unit_test(test_inherited_mask_across_nodes_is_room_to_choose_in),
+        cmocka_unit_test(test_bursts_are_not_traced),
         cmocka_unit_test(test_pages_stop_chasing_threads_that_never_stay),
         cmocka_unit_test(test_pages_only_yields_to_kernel_balancing),
         cmocka_unit_test(test_memory_that_cannot_move_anchors_its_job),

@@ -41,6 +41,7 @@ struct mh_placement {
 
     double demand_cpus;
     double peak_cpus;
+    unsigned level_cycles;       /* readings in a row at which its demand was near that */
     uint64_t starved_until_usec; /* it was short of CPUs while others idled: until then it gets all it asks */
     double starved_share;        /* the fair share of its demand that proved too little */
 

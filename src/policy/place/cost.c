@@ -38,8 +38,8 @@ static void share_cpus(const struct mh_turn *turn, const struct mh_option *optio
         double load_cpus = turn->job->demand_cpus;
         double cpus = 0;
         EACH_STAKE(stake, option) {
-            if (solver->load_cpus[stake->node] <= level * solver->cpus[stake->node] + 1e-9) {
-                load_cpus += solver->load_cpus[stake->node];
+            if (mh_felt_load(turn, stake->node) <= level * solver->cpus[stake->node] + 1e-9) {
+                load_cpus += mh_felt_load(turn, stake->node);
                 cpus += solver->cpus[stake->node];
             }
         }
@@ -48,7 +48,7 @@ static void share_cpus(const struct mh_turn *turn, const struct mh_option *optio
         level = load_cpus / cpus;
     }
     EACH_STAKE(stake, option)
-        stake->cpus = MH_MAX(level * solver->cpus[stake->node] - solver->load_cpus[stake->node], 0);
+        stake->cpus = MH_MAX(level * solver->cpus[stake->node] - mh_felt_load(turn, stake->node), 0);
 }
 
 /* How much more of the job's memory a node can take. */
@@ -98,7 +98,7 @@ void mh_option_evaluate(const struct mh_turn *turn, struct mh_option *option)
     option->is_overloaded = false;
     EACH_STAKE(stake, option) {
         int node = stake->node;
-        double before = solver->load_cpus[node];
+        double before = mh_felt_load(turn, node);
         double after = before + stake->cpus;
         cpu_cost += load_cost(solver, node, after) - load_cost(solver, node, before);
         option->overload_cpus += overload(solver, node, after - solver->fluid_cpus[node]) -
@@ -118,7 +118,7 @@ void mh_option_evaluate(const struct mh_turn *turn, struct mh_option *option)
 double mh_cost_alone(const struct mh_turn *turn, int node)
 {
     const struct mh_job *job = turn->job;
-    double before = turn->solver->load_cpus[node];
+    double before = mh_felt_load(turn, node);
     double moving_bytes = job->all_hot_bytes - job->hot_bytes[node];
     return load_cost(turn->solver, node, before + job->demand_cpus) - load_cost(turn->solver, node, before) +
            memory_cost(turn, 0, moving_bytes, MH_MAX(moving_bytes - room_for(turn, node), 0),

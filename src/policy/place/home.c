@@ -110,13 +110,15 @@ struct census {
     int *node_of_cpu; /* plus one, so that 0 is for none */
     struct mh_idset cpus;
     int *counts;
+    int *first_cpus;
     int count;
 };
 
 static void census_init(struct census *census, const struct mh_model *model)
 {
     *census = (struct census){ .node_of_cpu = MH_NEW(int, MH_MAX_CPUS),
-                               .counts = MH_NEW(int, (size_t)model->topology.count) };
+                               .counts = MH_NEW(int, (size_t)model->topology.count),
+                               .first_cpus = MH_NEW(int, (size_t)model->topology.count) };
     for (int node = 0; node < model->topology.count; node++)
         MH_EACH_ID(cpu, &model->nodes[node].cpus)
             census->node_of_cpu[cpu] = node + 1;
@@ -126,6 +128,7 @@ static void census_clear(struct census *census)
 {
     free(census->node_of_cpu);
     free(census->counts);
+    free(census->first_cpus);
 }
 
 static void take_census(struct census *census, const struct mh_model *model, const struct mh_idset *cpus)
@@ -136,8 +139,8 @@ static void take_census(struct census *census, const struct mh_model *model, con
     census->count = mh_idset_count(cpus);
     memset(census->counts, 0, (size_t)model->topology.count * sizeof(*census->counts));
     MH_EACH_ID(cpu, cpus)
-        if (census->node_of_cpu[cpu])
-            census->counts[census->node_of_cpu[cpu] - 1]++;
+        if (census->node_of_cpu[cpu] && !census->counts[census->node_of_cpu[cpu] - 1]++)
+            census->first_cpus[census->node_of_cpu[cpu] - 1] = cpu;
 }
 
 static void describe(const struct mh_model *model, struct entry *entry, struct census *census)
@@ -151,6 +154,7 @@ static void describe(const struct mh_model *model, struct entry *entry, struct c
     mh_set_usable_cpus(model, entry->set, &cpus);
     take_census(census, model, &cpus);
     memcpy(job->usable_cpus, census->counts, (size_t)model->topology.count * sizeof(*job->usable_cpus));
+    memcpy(job->first_cpu, census->first_cpus, (size_t)model->topology.count * sizeof(*job->first_cpu));
     job->demand_cpus = MH_MIN(placement->demand_cpus, census->count);
     job->preferred = placement->verdict_cycles ? placement->verdict : NULL;
     const struct mh_idset *nodes =

@@ -62,6 +62,20 @@ static inline double mh_job_bytes(const struct mh_turn *turn)
     return MH_MAX(turn->job->all_hot_bytes + turn->job->all_anchored_bytes, 1);
 }
 
+static inline int mh_barred_cpus(const struct mh_turn *turn, int node)
+{
+    return turn->solver->cpus[node] - turn->job->usable_cpus[node];
+}
+
+/* To a job, the CPUs that it may not use are as good as busy, and those who share its part fill the rest. */
+static inline double mh_felt_load(const struct mh_turn *turn, int node)
+{
+    const struct mh_solver *solver = turn->solver;
+    int barred = mh_barred_cpus(turn, node);
+    return barred ? MH_MAX(solver->load_cpus[node], barred + solver->part_cpus[turn->job->first_cpu[node]])
+                  : solver->load_cpus[node];
+}
+
 static inline bool mh_is_wide_enough(const struct mh_job *job, const struct mh_option *option)
 {
     return option->count > 0 && option->usable_cpus >= job->least_cpus;

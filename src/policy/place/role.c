@@ -4,6 +4,9 @@
 #define LEAST_HOT_BYTES (4 * MH_MIB)
 /* The share of the peak demand that is kept from one cycle to the next. */
 #define PEAK_MEMORY 0.9
+/* Of that peak. Demand outside these is a lull or a burst. */
+#define LULL_SHARE 0.5
+#define BURST_FACTOR 1.5
 
 void mh_set_usable_cpus(const struct mh_model *model, const struct mh_set *set, struct mh_idset *cpus)
 {
@@ -129,6 +132,9 @@ void mh_assign_roles(struct mh_model *model, struct mh_group *group)
             change_role(placement, role);
         if (role == MH_ROLE_STEER)
             mh_group_recall_home(model, group, set);
+        bool is_level = demand_cpus >= LULL_SHARE * placement->peak_cpus &&
+                        demand_cpus <= BURST_FACTOR * placement->peak_cpus;
+        placement->level_cycles = is_level ? placement->level_cycles + !group->is_stale : 0;
         placement->demand_cpus = demand_cpus;
         placement->peak_cpus =
             MH_MAX(demand_cpus, PEAK_MEMORY * placement->peak_cpus + (1 - PEAK_MEMORY) * demand_cpus);

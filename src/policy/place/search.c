@@ -33,7 +33,7 @@ static void weigh_nodes(const struct mh_turn *turn)
     for (int node = 0; node < solver->topology->count; node++) {
         double held_bytes = job->hot_bytes[node] + (double)job->anchored_bytes[node];
         turn->search->burden[node] = job->usable_cpus[node]
-                                         ? solver->load_cpus[node] / solver->cpus[node] -
+                                         ? mh_felt_load(turn, node) / solver->cpus[node] -
                                                byte_weight * held_bytes + !job->may_hold[node]
                                          : INFINITY;
     }

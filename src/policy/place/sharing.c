@@ -207,4 +207,6 @@ void mh_split_reseat(struct mh_split *split, const struct mh_touches *touches)
         member->team = *lead ? member->team : team;
         *lead += member->team == team ? 1 : -1;
     }
+    MH_EACH(member, split->members)
+        member->team = leads[member - split->members.items] ? member->team : -1;
 }

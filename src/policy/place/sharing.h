@@ -9,5 +9,5 @@ void mh_find_teams(const struct mh_touches *touches, size_t most_threads, struct
 /* Of the touches that fall in a range, the share made by that range's team. NAN if few do. */
 double mh_split_agreement(const struct mh_split *split, const struct mh_touches *touches);
 
-/* Puts each thread in the team whose ranges it has touched most. */
+/* Puts each thread in the team whose ranges it has touched most, or in none if that does not show. */
 void mh_split_reseat(struct mh_split *split, const struct mh_touches *touches);

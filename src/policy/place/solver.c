@@ -14,6 +14,7 @@ void mh_solver_init(struct mh_solver *solver, const struct mh_topology *topology
         .cpus = MH_NEW(int, count),
         .load_cpus = MH_NEW(double, count),
         .fluid_cpus = MH_NEW(double, count),
+        .part_cpus = MH_NEW(double, MH_MAX_CPUS),
         .room_bytes = MH_NEW(double, count),
     };
 }
@@ -23,6 +24,7 @@ void mh_solver_clear(struct mh_solver *solver)
     free(solver->cpus);
     free(solver->load_cpus);
     free(solver->fluid_cpus);
+    free(solver->part_cpus);
     free(solver->room_bytes);
 }
 
@@ -31,6 +33,7 @@ void mh_job_init(struct mh_job *job, int node_count)
     size_t count = (size_t)node_count;
     *job = (struct mh_job){
         .usable_cpus = MH_NEW(int, count),
+        .first_cpu = MH_NEW(int, count),
         .may_hold = MH_NEW(bool, count),
         .hot_bytes = MH_NEW(double, count),
     };
@@ -39,6 +42,7 @@ void mh_job_init(struct mh_job *job, int node_count)
 void mh_job_clear(struct mh_job *job)
 {
     free(job->usable_cpus);
+    free(job->first_cpu);
     free(job->may_hold);
     free(job->hot_bytes);
     MH_CLEAR(job->stakes);
@@ -57,6 +61,8 @@ static void book(const struct mh_turn *turn, double sign)
     MH_EACH(stake, turn->job->stakes) {
         turn->solver->load_cpus[stake->node] += sign * stake->cpus;
         turn->solver->fluid_cpus[stake->node] += turn->job->stakes.count > 1 ? sign * stake->cpus : 0;
+        if (mh_barred_cpus(turn, stake->node))
+            turn->solver->part_cpus[turn->job->first_cpu[stake->node]] += sign * stake->cpus;
         turn->solver->room_bytes[stake->node] -= sign * stake->bytes;
     }
 }

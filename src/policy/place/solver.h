@@ -15,6 +15,7 @@ struct mh_job {
     double demand_cpus;
     double least_cpus;              /* its nodes must have this many that it may use */
     int *usable_cpus;               /* 0 where it may not run */
+    int *first_cpu;                 /* the lowest of those */
     bool *may_hold;                 /* it may take memory from the node */
     double *hot_bytes;              /* that can move */
     const uint64_t *anchored_bytes; /* the caller's */
@@ -33,6 +34,7 @@ struct mh_solver {
     int *cpus;
     double *load_cpus;  /* at first, of all but the jobs */
     double *fluid_cpus; /* the part of that which the scheduler can shift to other nodes */
+    double *part_cpus;  /* by a job's first_cpu: the load of those that may use only that part of a node */
     double *room_bytes; /* at first, for the jobs' hot memory, that which is already there included */
 };
 

@@ -4,6 +4,8 @@
 
 #include <math.h>
 
+/* A trace would take CPU time from a burst, and show only who works during it. */
+#define LEVEL_CYCLES 3
 #define LEAST_AGREEMENT 0.85
 /* Below this, threads are kept beside the wrong memory as often as beside the right. */
 #define CHANCE_AGREEMENT 0.5
@@ -125,7 +127,8 @@ static void plan_trace(const struct mh_model *model, struct mh_group *group, str
     size_t busy_count = 0;
     MH_EACH_THREAD(thread, set)
         busy_count += thread->demand_cpus >= MH_BUSY_CPUS;
-    if (busy_count < 2 || (placement->role == MH_ROLE_FOLLOW && group->holding[MH_DUTY_PLACE]))
+    if (busy_count < 2 || placement->level_cycles < LEVEL_CYCLES ||
+        (placement->role == MH_ROLE_FOLLOW && group->holding[MH_DUTY_PLACE]))
         return;
 
     bool is_due = model->now_usec >= placement->trace.next_at_usec;

@@ -72,6 +72,7 @@ scene_bound_neighbour_outlasts() {
     begin_managing
     once 90 is_on_a_node a
     ! is_managed || node=${BASH_REMATCH[1]}
+    make_group other/bound
     mkfifo "$SCRATCH/go"
     grow numactl --membind "$node" bash -c \
         "touch $SCRATCH/waits; read -r <$SCRATCH/go; exec flood $((free_mb[node] - 48))" &
