@@ -81,13 +81,14 @@ uint64_t mh_protection_look(void *context, bool is_readable)
     if (!is_readable)
         return UINT64_MAX;
     struct mh_actor *actor = context;
-    MH_AUTO(mh_writes_clear) struct mh_writes writes = { 0 };
-    mh_writes_read(actor->writes_fd, &writes);
+    struct mh_watch_numbers written = { 0 };
+    bool is_whole = mh_writes_read(actor->writes_fd, &written);
     pthread_mutex_lock(&actor->lock);
     MH_EACH(record, actor->journal.protections)
-        if (mh_writes_touch(&writes, record->watch))
+        if (!is_whole || mh_watch_numbers_have(&written, record->watch))
             mh_protection_hold(actor, record, record->held_bytes);
     pthread_mutex_unlock(&actor->lock);
+    MH_CLEAR(written.list);
     return UINT64_MAX;
 }
 
@@ -110,7 +111,7 @@ int mh_protection_locate(struct mh_actor *actor, const struct mh_cgroup_index *i
         mh_freep(&record->path);
         record->path = place ? mh_strdup(place->path) : NULL;
         MH_AUTO(mh_close_fd) int fd = open_cgroup(actor, record);
-        record->watch = mh_writes_add(actor->writes_fd, fd, mh_memcg_protection_file(record->kind), false);
+        record->watch = mh_writes_add(actor->writes_fd, fd, mh_memcg_protection_file(record->kind));
         uint64_t bytes = 0;
         int r = read_value(fd, record, &bytes);
         record->held_bytes = is_ours(record, bytes) ? bytes : record->new_bytes;
@@ -208,7 +209,7 @@ static struct mh_protection_record *add_record(struct mh_actor *actor, const str
         .kind = kind,
         .path = mh_strdup(cgroup->path),
         .is_located = true,
-        .watch = mh_writes_add(actor->writes_fd, fd, mh_memcg_protection_file(kind), false),
+        .watch = mh_writes_add(actor->writes_fd, fd, mh_memcg_protection_file(kind)),
     };
     added.old_bytes = added.previous_bytes = added.held_bytes = cgroup->protection[kind].current_bytes;
     MH_PUSH(journal->protections, added);

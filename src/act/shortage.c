@@ -15,9 +15,6 @@
 #define RELIEF_NEEDS 1.5
 #define LONGEST_SLEEP_USEC (5 * MH_SEC)
 #define RETRY_USEC (100 * MH_MSEC)
-/* After a limit's file is opened. */
-#define SOONEST_REREAD_USEC 100
-#define LATEST_REREAD_USEC MH_SEC
 
 static bool is_below(const char *path, const struct mh_scope *scope)
 {
@@ -49,12 +46,6 @@ static void soften(struct mh_actor *actor, struct mh_scope *scope)
                  path, node, count, mh_scope_headroom(scope), mh_scope_need(scope));
 }
 
-static void tighten(struct mh_actor *actor, struct mh_scope *scope)
-{
-    actor->shortage.is_news |= !scope->tight_until_usec;
-    scope->tight_until_usec = mh_now_usec() + actor->shortage.pause_usec + 1;
-}
-
 /* Any task may bind itself to a node at any time, and is then killed if that one is full. */
 static void judge(struct mh_actor *actor, struct mh_scope *scope)
 {
@@ -64,7 +55,8 @@ static void judge(struct mh_actor *actor, struct mh_scope *scope)
     uint64_t sleep_usec = mh_scope_sleep_usec(scope);
     if (mh_scope_headroom(scope) < wanted_bytes &&
         (scope->node_id < 0 || mh_scope_is_exposed(scope, actor->root, actor->fs))) {
-        tighten(actor, scope);
+        actor->shortage.is_news |= !scope->tight_until_usec;
+        scope->tight_until_usec = now_usec + actor->shortage.pause_usec + 1;
     } else if (now_usec >= scope->tight_until_usec) {
         scope->tight_until_usec = 0;
     }
@@ -77,48 +69,27 @@ static void judge(struct mh_actor *actor, struct mh_scope *scope)
         scope->due_usec = now_usec + (sleep_usec ? MH_MIN(sleep_usec, LONGEST_SLEEP_USEC) : MH_SEC);
 }
 
-/* A write to memory.max sets the limit, reclaims, and kills if that is not enough. So while someone has the
- * file open, the limit is read again and again. Returns when next. */
-static uint64_t follow_openings(struct mh_actor *actor, struct mh_scope *scope,
-                                const struct mh_writes *writes, uint64_t now_usec)
-{
-    int openings = mh_writes_openings(writes, scope->watches[0]);
-    scope->openings = MH_MAX(scope->openings + openings, 0);
-    if (openings > 0)
-        scope->opened_at_usec = now_usec;
-    if (scope->tight_until_usec || now_usec > scope->opened_at_usec + LATEST_REREAD_USEC)
-        scope->openings = 0;
-    if (!scope->openings)
-        return UINT64_MAX;
-    if (mh_gauge_is_over(&scope->gauge)) {
-        scope->room = (struct mh_room){ 0 };
-        tighten(actor, scope);
-        soften(actor, scope);
-    }
-    return now_usec + MH_MAX((now_usec - scope->opened_at_usec) / 8, SOONEST_REREAD_USEC);
-}
-
 uint64_t mh_shortage_look(void *context, bool is_readable)
 {
     struct mh_actor *actor = context;
-    MH_AUTO(mh_writes_clear) struct mh_writes writes = { 0 };
-    if (is_readable)
-        mh_writes_read(actor->shortage.writes_fd, &writes);
+    struct mh_watch_numbers written = { 0 };
+    bool is_whole = !is_readable || mh_writes_read(actor->shortage.writes_fd, &written);
     uint64_t due_usec = UINT64_MAX;
     pthread_mutex_lock(&actor->lock);
     uint64_t now_usec = mh_now_usec();
     uint64_t unused_bytes = actor->shortage.scopes.count ? mh_room_host_unused() : 0;
     MH_EACH(scope, actor->shortage.scopes) {
-        uint64_t reread_usec = follow_openings(actor, scope, &writes, now_usec);
         uint64_t sleep_usec = scope->id || scope->tight_until_usec ? 0 : mh_scope_glance(scope, unused_bytes);
         if (sleep_usec)
             scope->due_usec = now_usec + MH_MIN(sleep_usec, LONGEST_SLEEP_USEC);
-        else if (now_usec >= scope->due_usec || mh_writes_touch(&writes, scope->watches[0]) ||
-                 mh_writes_touch(&writes, scope->watches[1]))
+        else if (now_usec >= scope->due_usec || !is_whole ||
+                 mh_watch_numbers_have(&written, scope->watches[0]) ||
+                 mh_watch_numbers_have(&written, scope->watches[1]))
             judge(actor, scope);
-        due_usec = MH_MIN(due_usec, MH_MIN(scope->due_usec, reread_usec));
+        due_usec = MH_MIN(due_usec, scope->due_usec);
     }
     pthread_mutex_unlock(&actor->lock);
+    MH_CLEAR(written.list);
     return due_usec;
 }
 
@@ -133,7 +104,6 @@ static void drop_scope(const struct mh_shortage *shortage, struct mh_scope *scop
 {
     for (size_t i = 0; i < MH_COUNT(scope->watches); i++)
         mh_writes_remove(shortage->writes_fd, scope->watches[i]);
-    mh_gauge_close(&scope->gauge);
     forget_holders(scope);
     free(scope->path);
 }
@@ -221,9 +191,8 @@ static int compare_scopes(const void *a, const void *b)
 static void watch_limits(const struct mh_actor *actor, struct mh_scope *scope)
 {
     MH_AUTO(mh_close_fd) int fd = scope->id ? mh_cgroup_open(actor->fs, scope->path, scope->id) : -1;
-    scope->gauge = mh_gauge_open(fd);
-    scope->watches[0] = mh_writes_add(actor->shortage.writes_fd, fd, "memory.max", true);
-    scope->watches[1] = mh_writes_add(actor->shortage.writes_fd, fd, "memory.high", false);
+    scope->watches[0] = mh_writes_add(actor->shortage.writes_fd, fd, "memory.max");
+    scope->watches[1] = mh_writes_add(actor->shortage.writes_fd, fd, "memory.high");
 }
 
 /* Returns whether the guard has to look sooner than it meant to. A glance does not see pages move between
@@ -234,10 +203,6 @@ static bool renew(struct mh_actor *actor, struct mh_scope *draft, struct mh_scop
     if (old) {
         memcpy(draft->watches, old->watches, sizeof(draft->watches));
         memset(old->watches, 0, sizeof(old->watches));
-        draft->gauge = old->gauge;
-        old->gauge = (struct mh_gauge){ -1, -1 };
-        draft->openings = old->openings;
-        draft->opened_at_usec = old->opened_at_usec;
         draft->room = old->room;
         draft->glanced_bytes = old->glanced_bytes;
         draft->unused_bytes = old->unused_bytes;

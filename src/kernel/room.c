@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/sysinfo.h>
-#include <unistd.h>
 
 #define MOST_VISITS 256
 #define DEEPEST 16
@@ -98,31 +97,6 @@ int mh_room_read_cgroup(int fd, uint64_t enough_bytes, struct mh_room *room)
         mh_read_u64(fd, "memory.swap.current", &room->swapped_bytes);
     }
     return mh_trouble_take();
-}
-
-struct mh_gauge mh_gauge_open(int fd)
-{
-    return (struct mh_gauge){ openat(fd, "memory.max", O_RDONLY | O_CLOEXEC),
-                              openat(fd, "memory.current", O_RDONLY | O_CLOEXEC) };
-}
-
-void mh_gauge_close(struct mh_gauge *gauge)
-{
-    mh_close_fd(&gauge->limit_fd);
-    mh_close_fd(&gauge->usage_fd);
-}
-
-/* 0 for "max". */
-static uint64_t reread(int fd)
-{
-    char text[32] = "";
-    return pread(fd, text, sizeof(text) - 1, 0) > 0 ? strtoull(text, NULL, 10) : 0;
-}
-
-bool mh_gauge_is_over(const struct mh_gauge *gauge)
-{
-    uint64_t limit_bytes = reread(gauge->limit_fd);
-    return limit_bytes && reread(gauge->usage_fd) > limit_bytes;
 }
 
 /* Of one cgroup's children. */

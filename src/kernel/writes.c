@@ -12,12 +12,12 @@ int mh_writes_open(void)
     return fd < 0 ? -errno : fd;
 }
 
-int mh_writes_add(int fd, int cgroup_fd, const char *file, bool tells_openings)
+int mh_writes_add(int fd, int cgroup_fd, const char *file)
 {
     if (fd < 0 || cgroup_fd < 0)
         return fd < 0 ? fd : cgroup_fd;
     MH_AUTO(mh_freep) char *link = mh_format("/proc/self/fd/%d/%s", cgroup_fd, file);
-    int number = inotify_add_watch(fd, link, IN_MODIFY | (tells_openings ? IN_OPEN | IN_CLOSE : 0));
+    int number = inotify_add_watch(fd, link, IN_MODIFY);
     return number < 0 ? -errno : number;
 }
 
@@ -32,42 +32,18 @@ static int compare_numbers(const void *a, const void *b)
     return MH_ORDER(*(const int *)a, *(const int *)b);
 }
 
-void mh_writes_read(int fd, struct mh_writes *writes)
+bool mh_writes_read(int fd, struct mh_watch_numbers *written)
 {
     /* The events of a file carry no name. */
     _Alignas(struct inotify_event) char buffer[BATCH_EVENTS * sizeof(struct inotify_event)];
     ssize_t got = fd < 0 ? 0 : read(fd, buffer, sizeof(buffer));
+    bool is_whole = true;
     for (ssize_t at = 0; at < got; at += (ssize_t)sizeof(struct inotify_event)) {
         const struct inotify_event *event = (const void *)(buffer + at);
-        writes->has_lost_some |= event->mask & IN_Q_OVERFLOW;
+        is_whole &= !(event->mask & IN_Q_OVERFLOW);
         if (event->mask & IN_MODIFY)
-            MH_PUSH(writes->written.list, event->wd);
-        if (event->mask & IN_OPEN)
-            MH_PUSH(writes->opened.list, event->wd);
-        if (event->mask & IN_CLOSE)
-            MH_PUSH(writes->closed.list, event->wd);
+            MH_PUSH(written->list, event->wd);
     }
-    MH_SORT(writes->written.list, compare_numbers);
-}
-
-void mh_writes_clear(struct mh_writes *writes)
-{
-    MH_CLEAR(writes->written.list);
-    MH_CLEAR(writes->opened.list);
-    MH_CLEAR(writes->closed.list);
-}
-
-bool mh_writes_touch(const struct mh_writes *writes, int number)
-{
-    return writes->has_lost_some || mh_watch_numbers_have(&writes->written, number);
-}
-
-int mh_writes_openings(const struct mh_writes *writes, int number)
-{
-    int count = 0;
-    MH_EACH(each, writes->opened.list)
-        count += *each == number;
-    MH_EACH(each, writes->closed.list)
-        count -= *each == number;
-    return count;
+    MH_SORT(written->list, compare_numbers);
+    return is_whole;
 }

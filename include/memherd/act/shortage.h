@@ -16,9 +16,6 @@ struct mh_scope {
     int node_id; /* -1 if it is none */
     char *path;
     int watches[2]; /* of memory.max and memory.high */
-    struct mh_gauge gauge;
-    int openings; /* of memory.max, that have not ended */
-    uint64_t opened_at_usec;
 
     uint64_t hard_bytes;   /* all memory.min below it, whether in force or held back */
     uint64_t growth_bytes; /* the most that its CPUs can fill in a second */

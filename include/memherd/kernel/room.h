@@ -16,17 +16,6 @@ uint64_t mh_room_host_unused(void);
 /* The rest is left at 0 if `enough_bytes` are free. UINT64_MAX are where there is no limit. */
 int mh_room_read_cgroup(int fd, uint64_t enough_bytes, struct mh_room *room);
 
-/* A cgroup's memory.max and memory.current, kept open for when there is no time to open them. */
-struct mh_gauge {
-    int limit_fd;
-    int usage_fd;
-};
-
-struct mh_gauge mh_gauge_open(int fd);
-void mh_gauge_close(struct mh_gauge *gauge);
-/* It is over its limit only while a write that has lowered that is reclaiming. */
-bool mh_gauge_is_over(const struct mh_gauge *gauge);
-
 /* A cgroup's memory that is not locked. */
 struct mh_evictable {
     uint64_t anon_bytes; /* with shared memory */

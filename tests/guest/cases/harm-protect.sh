@@ -73,22 +73,6 @@ case_harm_flood_under_a_limit() {
     compare scene_flood_under_a_limit 640
 }
 
-# The write itself reclaims, and kills if it cannot.
-scene_lowered_limit() {
-    without_swap
-    start_hot_file interleave
-    begin_managing
-    once 40 is_hard jobs/hot
-    observe_status exit_status write "$CGROUPS/jobs/memory.max" 120M
-    once 1 value_is jobs/hot memory.min == 0
-    write "$CGROUPS/jobs/memory.max" max
-}
-
-# Long.
-case_harm_lowered_limit() {
-    compare scene_lowered_limit
-}
-
 scene_flood_of_the_host() {
     without_swap
     start_hot_file interleave
