@@ -103,20 +103,25 @@ case_harm_known_bursts() {
 status_is_true_of() {
     local pct
     pct=$(mean_local_pct "$1" 6)
-    shows ".groups[] | select(.cgroup == \"jobs/$1\") | .locality * 100 - $pct | fabs <= 20"
+    seen="$1 is $pct% local, and the status was $status_then"
+    jq -e ".groups[] | select(.cgroup == \"jobs/$1\") | .locality * 100 - $pct | fabs <= 20" <<<"$status_then" >/dev/null
 }
 
 # As from CPUAffinity=1-3: one CPU of node 0, and two of node 1.
 scene_inherited_mask() {
-    local job since
+    local job since status_then
     for job in a b c; do start_job jobs/$job taskset -c 1-3 workload --size 48M --start interleave; done
     since=$(migrated_bytes)
     ship place=on
     begin_managing
     pause 70
+    # What the shell runs from here on displaces the jobs, so their reports end here.
+    ! is_managed || status_then=$(</run/memherd/status.json)
+    kill -STOP "${job_pid[@]}"
     observe moved_mb $((($(migrated_bytes) - since) / MB))
     for job in a b c; do observe "local_pct_$job" "$(mean_local_pct $job 20)"; done
     once 1 each status_is_true_of a b c
+    kill -CONT "${job_pid[@]}"
     expect each has_own_affinity a b c
 }
 
