@@ -83,7 +83,7 @@ static bool give_back(struct mh_lender *lender)
 {
     struct ledger *ledger = &lender->ledger;
     struct round round = { lender, ledger->floor_bytes };
-    struct mh_swapin swapin = { lender->root, lender->fs, ledger->node_ids, is_short_of_swap, &round };
+    struct mh_swapin swapin = { lender->root, lender->fs, ledger->node_ids, is_short_of_swap, &round, NULL };
     bool has_returned = false;
     for (size_t i = 0; i < ledger->borrowers.count && is_short_of_swap(&round); i++) {
         struct mh_borrower borrower = ledger->borrowers.items[i];

@@ -1,4 +1,5 @@
 #include "swapin.h"
+#include "memherd/base/clock.h"
 #include "memherd/kernel/bound.h"
 #include "memherd/kernel/maps.h"
 #include "memherd/kernel/memcg.h"
@@ -8,6 +9,7 @@
 #include "memherd/model/model.h"
 
 #include <string.h>
+#include <sys/resource.h>
 
 #define STEP_PAGES 512
 /* Memory that came back any closer to a limit would push other memory out. */
@@ -55,6 +57,13 @@ static int choose_node(const struct reader *reader, uint64_t bytes)
     return best_id;
 }
 
+static long major_faults(void)
+{
+    struct rusage usage = { 0 };
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_majflt;
+}
+
 /* Fetches the pages that have been found. Returns whether to look for more. */
 static bool fetch(struct reader *reader)
 {
@@ -66,7 +75,12 @@ static bool fetch(struct reader *reader)
     if (node_id < 0 || !fits_limits(swapin->fs, borrower->cgroup, count * mh_page_bytes()) ||
         !mh_task_is_same(swapin->root, borrower->pid, borrower->start_ticks) || mh_trouble())
         return false;
+    long faults = major_faults();
+    uint64_t started_usec = mh_now_usec();
     uint64_t bytes = mh_pages_fetch(borrower->live_tid, count, reader->addresses, node_id) * mh_page_bytes();
+    uint64_t usec = mh_now_usec() - started_usec + 1;
+    if (swapin->fault_usec && major_faults() > faults)
+        *swapin->fault_usec = usec;
     reader->done_bytes += bytes;
     reader->left_bytes = mh_excess(reader->left_bytes, bytes);
     return reader->left_bytes;

@@ -17,6 +17,7 @@ struct mh_swapin {
     struct mh_idset node_ids;       /* those that have memory */
     bool (*goes_on)(void *context); /* is asked between steps */
     void *context;
+    uint64_t *fault_usec; /* if not NULL, gets the time of the last step, if that had to wait for the swap */
 };
 
 /* Returns the bytes that have come back, which are at most a step more than `most_bytes`. */

@@ -215,9 +215,12 @@ const char *mh_json_text_of(struct json_object *object, const char *key)
     return text ? text : "";
 }
 
+uint64_t mh_json_number(struct json_object *value)
+{
+    return json_object_is_type(value, json_type_int) ? json_object_get_uint64(value) : 0;
+}
+
 uint64_t mh_json_number_of(struct json_object *object, const char *key)
 {
-    uint64_t value = 0;
-    mh_json_get_u64(object, key, &value);
-    return value;
+    return mh_json_number(mh_json_get(object, key));
 }

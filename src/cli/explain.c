@@ -1,4 +1,5 @@
 /* memherd explain: what the daemon did to one group, and why it does no more. */
+#include "curve.h"
 #include "memherd/base/log.h"
 #include "memherd/base/text.h"
 #include "memherd/base/units.h"
@@ -63,6 +64,17 @@ static void print_action(struct json_object *group, const char *label, const cha
         mh_terminal_print(label, "%s", state);
 }
 
+static void print_curve(struct json_object *group)
+{
+    MH_AUTO(mh_freep) char *loss = mh_curve_tell_loss(group);
+    if (loss)
+        mh_terminal_print("Loss:    ", "%s", loss);
+    for (size_t i = 0; i < mh_json_length(mh_json_get(group, "curve")); i++) {
+        MH_AUTO(mh_freep) char *line = mh_curve_draw_point(group, i);
+        printf("%s%s\n", i ? "" : "\n" MH_CURVE_HEADING "\n", line);
+    }
+}
+
 static void print_decisions(struct json_object *group)
 {
     MH_AUTO(mh_json_freep) struct json_object *history = mh_history_read(mh_json_number_of(group, "id"));
@@ -102,6 +114,7 @@ static void print_group(struct json_object *group)
                           "%s of its cold memory is anonymous, and stays unless it may be swapped", size);
     }
     print_action(group, "Protect: ", "protect", tell_protection);
+    print_curve(group);
     print_decisions(group);
 }
 

@@ -107,7 +107,7 @@ static void judge_measuring(const struct mh_host_facts *facts, struct mh_finding
                                         "protection is an estimate in memory.low",
           fix);
     CHECK(findings, "psi", features->has_psi, MH_VERDICT_WARNING, "PSI reports memory pressure", "PSI is off",
-          "max_pressure has no effect, and the pressure source reclaims nothing",
+          "max_pressure goes by refaults alone, and misses other stalls",
           "add psi=1 to the kernel's command line and reboot; the kernel needs CONFIG_PSI");
     CHECK(findings, "process_madvise", features->has_process_madvise, MH_VERDICT_WARNING,
           "the kernel has process_madvise", "the kernel has no process_madvise",

@@ -1,4 +1,5 @@
 #include "top_screen.h"
+#include "curve.h"
 #include "memherd/base/units.h"
 #include "memherd/model/group.h"
 
@@ -17,7 +18,7 @@
 #define NODE_FIGURES_WIDTH 44
 #define SMALL_NODE_WIDTH 20
 #define LEAST_ROWS_FOR_NODES 8
-#define DETAIL_ROWS 6
+#define DETAIL_ROWS 7
 #define AGE_WIDTH 8
 
 struct screen {
@@ -213,6 +214,9 @@ static void draw_detail(struct mh_canvas *canvas, struct json_object *group)
     }
     mh_canvas_end_line(canvas);
     draw_histogram(canvas, group);
+    MH_AUTO(mh_freep) char *loss = mh_curve_tell_loss(group);
+    mh_canvas_put(canvas, MH_STYLE_PLAIN, "%s", loss ? loss : "");
+    mh_canvas_end_line(canvas);
     for (size_t i = 0; i < MH_DUTIES; i++) {
         const char *reason = mh_json_get_text(mh_json_get(group, "holding"), mh_duty_names[i]);
         if (reason)

@@ -17,7 +17,7 @@ enum type {
     AMOUNT,
     MOMENT, /* in the past */
     REAL,
-    FLAG,
+    STEPS, /* a float for each */
 };
 
 /* What a field rests on. It is recalled only while that is the same. */
@@ -48,17 +48,26 @@ static const struct field {
     FIELD("protect_cache_bytes", protect.cache_bytes, REAL, CGROUP),
 
     FIELD("cold_age_usec", reclaim.cold_age_usec, AMOUNT, COLD_AFTER),
+    FIELD("needed_age_usec", reclaim.needed_age_usec, AMOUNT, COLD_AFTER),
+    FIELD("curve_watched", reclaim.curve.watched, STEPS, COLD_AFTER),
+    FIELD("curve_used_bytes", reclaim.curve.used_bytes, STEPS, COLD_AFTER),
+    FIELD("burst_began_at_usec", reclaim.sweeps.burst.began_at_usec, MOMENT, COLD_AFTER),
+    FIELD("burst_seen_at_usec", reclaim.sweeps.burst.seen_at_usec, MOMENT, COLD_AFTER),
+    FIELD("burst_bytes", reclaim.sweeps.burst.bytes, REAL, COLD_AFTER),
+    FIELD("burst_peak_bytes", reclaim.sweeps.burst.peak_bytes, REAL, COLD_AFTER),
+    FIELD("burst_unused_usec", reclaim.sweeps.burst.unused_usec, AMOUNT, COLD_AFTER),
+    FIELD("burst_used_bytes", reclaim.sweeps.burst.used_bytes, STEPS, COLD_AFTER),
+    FIELD("calm_bytes", reclaim.sweeps.calm_bytes, REAL, COLD_AFTER),
+    FIELD("old_bytes", reclaim.sweeps.old_bytes, REAL, COLD_AFTER),
+    FIELD("unread_refault_bytes", reclaim.sweeps.refault_bytes, REAL, COLD_AFTER),
+    FIELD("sweep_at_usec", reclaim.sweeps.at_usec, MOMENT, COLD_AFTER),
+    FIELD("sweep_bytes", reclaim.sweeps.bytes, AMOUNT, COLD_AFTER),
+    FIELD("sweep_period_usec", reclaim.sweeps.period_usec, AMOUNT, COLD_AFTER),
+    FIELD("debt_usec", reclaim.loss.debt_usec, REAL, CGROUP),
+    FIELD("out_bytes", reclaim.loss.out_bytes, REAL, CGROUP),
+    FIELD("swap_usec", reclaim.loss.swap_usec, REAL, CGROUP),
     FIELD("held_until_usec", reclaim.held_until_usec, AMOUNT, COLD_AFTER),
-    FIELD("near_miss_bytes", reclaim.near_miss_bytes, REAL, COLD_AFTER),
     FIELD("took_at_usec", reclaim.took_at_usec, MOMENT, CGROUP),
-    FIELD("taken_bytes", reclaim.taken_bytes, AMOUNT, CGROUP),
-    FIELD("unused_since_usec", reclaim.unused_since_usec, MOMENT, CGROUP),
-    FIELD("relapse_began_at_usec", reclaim.relapse.began_at_usec, MOMENT, CGROUP),
-    FIELD("relapse_seen_at_usec", reclaim.relapse.seen_at_usec, MOMENT, CGROUP),
-    FIELD("relapse_unused_usec", reclaim.relapse.unused_usec, AMOUNT, CGROUP),
-    FIELD("relapse_taken_bytes", reclaim.relapse.taken_bytes, AMOUNT, CGROUP),
-    FIELD("relapse_returned_bytes", reclaim.relapse.returned_bytes, AMOUNT, CGROUP),
-    FIELD("relapse_is_repeated", reclaim.relapse.is_repeated, FLAG, CGROUP),
     FIELD("kept_bytes", reclaim.kept_bytes, AMOUNT, CGROUP),
     FIELD("unswept_bytes", reclaim.unswept_bytes, AMOUNT, CGROUP),
     FIELD("lent_swap_bytes", reclaim.lent_swap_bytes, AMOUNT, CGROUP),
@@ -71,11 +80,21 @@ static const struct field {
 #undef FIELD
 };
 
+static void put_steps(struct json_object *object, const char *key, const float *values)
+{
+    int count = MH_STEPS;
+    while (count && values[count - 1] < 1)
+        count--;
+    struct json_object *array = count ? mh_json_set_array(object, key) : NULL;
+    for (int step = 0; step < count; step++)
+        mh_json_append_int(array, (int64_t)MH_MIN(mh_scale(1, values[step]), LARGEST_VALUE));
+}
+
 static void put_field(struct json_object *object, const struct mh_group *group, const struct field *field)
 {
     const void *value = (const char *)group + field->offset;
-    if (field->type == FLAG && *(const bool *)value)
-        mh_json_set_bool(object, field->key, true);
+    if (field->type == STEPS)
+        put_steps(object, field->key, value);
     else if (field->type == REAL && *(const double *)value >= 1)
         mh_json_set_u64(object, field->key, mh_scale(1, *(const double *)value));
     else if ((field->type == AMOUNT || field->type == MOMENT) && *(const uint64_t *)value)
@@ -157,7 +176,9 @@ uint64_t mh_state_stamp(const struct mh_model *model)
             group->protect.granted_bytes,
             reclaim->cold_age_usec / MH_MAX(group->settings.cold_after_usec / 4, 1),
             reclaim->took_at_usec,
-            reclaim->relapse.seen_at_usec,
+            reclaim->sweeps.burst.seen_at_usec,
+            reclaim->sweeps.at_usec,
+            (uint64_t)reclaim->sweeps.refault_bytes / MH_MIB,
         };
         for (size_t i = 0; i < MH_COUNT(parts); i++)
             stamp = mh_hash(stamp ^ parts[i]);
@@ -173,8 +194,10 @@ static void get_field(struct json_object *object, const struct mh_model *model, 
 {
     void *value = (char *)group + field->offset;
     uint64_t number = 0;
-    if (field->type == FLAG)
-        *(bool *)value = mh_json_get_bool(object, field->key);
+    if (field->type == STEPS)
+        for (size_t step = 0; step < MH_STEPS; step++)
+            ((float *)value)[step] = (float)MH_MIN(
+                mh_json_number(mh_json_at(mh_json_get_array(object, field->key), step)), LARGEST_VALUE);
     else if (!mh_json_get_u64(object, field->key, &number) || number > LARGEST_VALUE)
         return;
     else if (field->type == REAL)
@@ -218,7 +241,7 @@ static void get_group(struct json_object *object, const struct mh_sampler *sampl
         if (holds[fields[i].basis])
             get_field(object, model, group, &fields[i]);
     group->reclaim.cold_age_usec = MH_MAX(group->reclaim.cold_age_usec, group->settings.cold_after_usec);
-    group->reclaim.held_for = "it was held before memherd restarted";
+    group->reclaim.needed_age_usec = MH_MAX(group->reclaim.needed_age_usec, group->settings.cold_after_usec);
 
     uint64_t working_bytes = MH_MIN(mh_json_number_of(object, "working_bytes"), LARGEST_VALUE);
     if (holds[GENERATIONS])

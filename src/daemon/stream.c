@@ -276,8 +276,17 @@ void mh_herd_stream(struct mh_herd *herd, struct mh_plan *plan, uint64_t deadlin
             mh_herd_sleep(herd, next_usec);
     }
     land_all(&convoy);
-    MH_EACH(stream, streams)
-        if (stream->action->kind == MH_ACTION_TRACE)
-            mh_look_away_from_owners(stream->action->set);
+    const struct mh_group *timed = NULL;
+    MH_EACH(stream, streams) {
+        struct mh_action *action = stream->action;
+        if (action->kind == MH_ACTION_TRACE)
+            mh_look_away_from_owners(action->set);
+        bool has_swapped = action->swapped_bytes || (action->kind == MH_ACTION_TRIM && action->done_bytes);
+        if (action->times_swap && has_swapped && action->group != timed && !mh_herd_is_wanted(herd)) {
+            timed = action->group;
+            mh_actor_time_swap(&herd->actor, &herd->sampler.model, action, mh_cpu_usec() + LONGEST_STEP_USEC);
+            mh_trouble_take();
+        }
+    }
     MH_CLEAR(streams);
 }

@@ -26,6 +26,14 @@ struct mh_process *mh_group_find_process(const struct mh_group *group, pid_t pid
     return slot ? *slot : NULL;
 }
 
+void mh_group_set_cold_after(struct mh_group *group, uint64_t usec)
+{
+    group->settings.cold_after_usec = group->reclaim.cold_age_usec = group->reclaim.needed_age_usec = usec;
+    group->heat = (struct mh_heat){ 0 };
+    group->reclaim.curve = (struct mh_curve){ 0 };
+    group->reclaim.sweeps = (struct mh_sweeps){ 0 };
+}
+
 uint64_t mh_group_due_usec(const struct mh_group *group)
 {
     const struct mh_rest *rest = &group->rest;
@@ -57,7 +65,7 @@ bool mh_group_knows_pages(const struct mh_group *group)
 
 uint64_t mh_group_working_bytes(const struct mh_group *group)
 {
-    bool is_young = group->watched_usec < group->reclaim.cold_age_usec;
+    bool is_young = group->watched_usec < group->reclaim.needed_age_usec;
     return MH_MAX(group->working_bytes, is_young ? group->recalled.working_bytes : 0);
 }
 

@@ -8,8 +8,11 @@
 
 void mh_policy_decide(struct mh_model *model, struct mh_plan *plan)
 {
-    MH_EACH_GROUP(group, model)
+    MH_EACH_GROUP(group, model) {
         memset(group->holding, 0, sizeof(group->holding));
+        if (group->settings.reclaim != MH_RECLAIM_OFF || group->settings.protect != MH_PROTECT_OFF)
+            mh_loss_update(model, group);
+    }
 
     MH_AUTO(mh_freep) uint64_t *room_wanted_bytes = MH_NEW(uint64_t, (size_t)model->topology.count);
     mh_swap_survey(model);

@@ -49,8 +49,7 @@ static void follow_calm(const struct mh_model *model, struct mh_group *group)
     bool has_changed = !rest->calm_since_usec || group->shifted_at_usec > rest->calm_since_usec ||
                        mh_distance(bytes, rest->calm_bytes) > MH_MAX(mh_scale(bytes, SIZE_SHARE), MH_MIB) ||
                        fabs(cpus - rest->calm_cpus) > MH_MAX(DEMAND_SHARE * cpus, DEMAND_CPUS);
-    bool suffers = model->now_usec < group->reclaim.held_until_usec &&
-                   (group->new_refault_bytes || group->new_stall_usec);
+    bool suffers = group->reclaim.loss.is_spent && (group->new_refault_bytes || group->new_stall_usec);
     if (!has_changed && !suffers && group->new_refault_bytes <= bytes / 1000)
         return;
     rest->calm_since_usec = model->now_usec;

@@ -2,6 +2,7 @@
 #include "memherd/report/figures.h"
 #include "memherd/report/status.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* What memherd has set, or has found already set, of the kind that it uses. */
@@ -22,6 +23,43 @@ static uint64_t stamp_of(const struct mh_model *model, const struct mh_group *gr
     return stamp;
 }
 
+/* Each point evicts one more step, the oldest first. They are listed the other way round. */
+static void set_curve(const struct mh_model *model, const struct mh_group *group, struct json_object *object)
+{
+    const struct mh_reclaim_state *state = &group->reclaim;
+    struct json_object *curve = mh_json_set_array(object, "curve");
+    for (int step = MH_COLD_STEP; step < MH_STEPS; step++) {
+        if (group->heat.bytes[step] <= 0)
+            continue;
+        struct mh_cut cut = mh_curve_cut(&state->curve, &group->heat, step, INFINITY);
+        double bytes = cut.refault_bytes + state->loss.expected_share * MH_SEC / state->loss.usec_a_byte;
+        struct json_object *point = mh_json_append_object(curve);
+        mh_json_set_u64(point, "unused_seconds",
+                        mh_step_usec(group->settings.cold_after_usec, step) / MH_SEC);
+        mh_json_set_u64(point, "resident_bytes", mh_excess(group->total.resident_bytes, (uint64_t)cut.bytes));
+        mh_json_set_double(point, "refaults_per_second", bytes / (double)model->page_bytes);
+        mh_json_set_double(point, "lost_pct", 100 * bytes * state->loss.usec_a_byte / MH_SEC);
+    }
+}
+
+static void set_loss(const struct mh_model *model, const struct mh_group *group, struct json_object *object)
+{
+    const struct mh_loss *loss = &group->reclaim.loss;
+    bool is_known = group->has_counters && loss->usec_a_byte > 0 &&
+                    (group->settings.reclaim != MH_RECLAIM_OFF || group->settings.protect != MH_PROTECT_OFF);
+    mh_json_set_figure(object, "needed_bytes", is_known && mh_group_knows_working_set(group),
+                       group->reclaim.needed_bytes);
+    mh_json_set_double(object, "lost_pct", is_known ? 100 * loss->measured_share : NAN);
+    mh_json_set_double(object, "predicted_lost_pct", is_known ? 100 * loss->chosen_share : NAN);
+    mh_json_set_double(object, "max_pressure_pct", group->settings.max_pressure_pct);
+    mh_json_set_double(object, "refault_cost_usec",
+                       is_known ? loss->usec_a_byte * (double)model->page_bytes : NAN);
+    if (is_known)
+        set_curve(model, group, object);
+    else
+        mh_json_set_text(object, "curve", NULL);
+}
+
 static char *describe(const struct mh_model *model, const struct mh_history *history,
                       const struct mh_group *group)
 {
@@ -33,6 +71,7 @@ static char *describe(const struct mh_model *model, const struct mh_history *his
     mh_json_set_bool(object, "paused", group->is_paused);
     mh_figures_of_group(model, group, object);
     mh_json_set_u64(object, "cold_age_usec", group->reclaim.cold_age_usec);
+    set_loss(model, group, object);
     mh_json_set_u64(object, "moved_bytes", group->moved_bytes);
     mh_json_set_u64(object, "reclaimed_bytes", group->reclaimed_bytes);
     mh_json_set_u64(object, "protected_bytes", protected_bytes(model, group));

@@ -68,7 +68,7 @@ const char *mh_host_lack(const struct mh_sampler *sampler, int lack)
           "with neither idle nor lru_gen, hot and cold memory are not measured: placement moves all resident "
           "pages, reclaim probes, and protection is an estimate in memory.low" },
         { needs.reclaims && lacks_psi(model),
-          "PSI is off, so reclaim brakes on refaults alone and max_pressure has no effect: boot with psi=1" },
+          "PSI is off, so max_pressure goes by refaults alone, and misses other stalls: boot with psi=1" },
         { sampler->lacks_numa_maps,
           "this kernel has no numa_maps, so no process's memory can be watched: use one with CONFIG_NUMA" },
         { sampler->has_too_many_groups,

@@ -39,6 +39,11 @@ static const struct metric group_metrics[] = {
     { "group_protected_bytes", "protected_bytes", "Protection that memherd has set." },
     { "group_locality_ratio", "locality", "Share of the hot memory that lies where the group runs." },
     { "group_cold_age_seconds", "cold_age_usec", "How long memory must now go unused to be reclaimed." },
+    { "group_needed_bytes", "needed_bytes", "Memory that has to stay for refaults to fit max_pressure." },
+    { "group_lost_ratio", "lost_pct", "Share of its recent time that a group lost to refaults and stalls." },
+    { "group_predicted_lost_ratio", "predicted_lost_pct",
+      "That share, once what may be reclaimed has gone." },
+    { "group_max_pressure_ratio", "max_pressure_pct", "The share that it may lose." },
     { "group_paused", "paused", "1 while action on a group is paused." },
     { "group_dry_run", "dry_run", "1 if decisions on a group are only reported." },
     { "group_moved_bytes_total", "moved_bytes", "Memory moved between nodes." },
@@ -92,6 +97,8 @@ static void put_sample(FILE *out, const struct metric *metric, const char *label
     double fraction = mh_json_get_bool(object, metric->key);
     if (ends_with(metric->key, "_usec")) {
         fprintf(out, "%.6f\n", mh_share(mh_json_number_of(object, metric->key), MH_SEC));
+    } else if (ends_with(metric->key, "_pct") && mh_json_get_double(object, metric->key, &fraction)) {
+        fprintf(out, "%g\n", fraction / 100);
     } else if (mh_json_get_u64(object, metric->key, &number)) {
         fprintf(out, "%" PRIu64 "\n", number);
     } else {

@@ -30,7 +30,7 @@ static struct mh_digest digest(const struct mh_model *model, const struct mh_gro
         if (sentinels_only && !sample->is_sentinel)
             continue;
         size_t warmth = (size_t)mh_sample_is_hot(sample, group->settings.cold_after_usec) +
-                        mh_sample_is_hot(sample, group->reclaim.cold_age_usec) +
+                        mh_sample_is_hot(sample, group->reclaim.needed_age_usec) +
                         mh_sample_is_hot(sample, group->reclaim.cold_age_usec / 2);
         found.counts[sample->node < 0 ? cell_count(model) - 1 : (size_t)sample->node * WARMTHS + warmth]++;
         found.sample_count++;

@@ -36,6 +36,13 @@ static void find_mapped_shares(const struct mh_group *group, const struct mh_lin
     }
 }
 
+int mh_census_step(const struct mh_group *group, const struct mh_generations *generations, int index)
+{
+    uint64_t unused_usec = MH_MIN(mh_generation_unused_usec(generations, index), group->watched_usec);
+    /* Walks come a little early, as mh_walks_span allows for. */
+    return mh_step_of(group->settings.cold_after_usec, unused_usec + unused_usec / 9);
+}
+
 void mh_census_take(const struct mh_model *model, struct mh_group *group)
 {
     struct mh_tracker *tracker = group->tracker;
@@ -47,6 +54,7 @@ void mh_census_take(const struct mh_model *model, struct mh_group *group)
     tracker->census = MH_NEW(struct mh_usage, (size_t)model->topology.count);
     tracker->census_bytes = group->counters.anon_bytes + group->counters.file_bytes;
     memset(group->age_bytes, 0, sizeof(group->age_bytes));
+    memset(group->heat.bytes, 0, sizeof(group->heat.bytes));
 
     uint64_t used_bytes = 0;
     uint64_t unclear_bytes = 0;
@@ -57,6 +65,8 @@ void mh_census_take(const struct mh_model *model, struct mh_group *group)
             uint64_t bytes = generation->anon_bytes + mh_scale(generation->file_bytes, mapped_shares[index]);
             uint64_t unused_usec = MH_MIN(mh_generation_unused_usec(*each, index), group->watched_usec);
             group->age_bytes[mh_age_bucket(unused_usec)] += bytes;
+            group->heat.bytes[mh_census_step(group, *each, index)] +=
+                (float)(index > 1 ? mh_generation_bytes(generation) : bytes);
 
             /* The first walk finds all that was ever touched, which says nothing of now. */
             bool was_seen = (unsigned)index < tracker->walk_count;
@@ -68,9 +78,9 @@ void mh_census_take(const struct mh_model *model, struct mh_group *group)
             if (!was_seen || mh_generation_is_cold(*each, index, group->reclaim.cold_age_usec)) {
                 usage->unused_anon_bytes += generation->anon_bytes;
                 usage->unused_file_bytes += generation->file_bytes;
-            } else {
-                *(index < MH_OLDEST ? &used_bytes : &unclear_bytes) += bytes;
             }
+            if (was_seen && !mh_generation_is_cold(*each, index, group->reclaim.needed_age_usec))
+                *(index < MH_OLDEST ? &used_bytes : &unclear_bytes) += bytes;
         }
     }
     /* Under pressure the kernel walks too, so often that used and unused pages meet in the oldest. */

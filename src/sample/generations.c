@@ -125,7 +125,7 @@ static unsigned stretch_bits(const struct mh_group *group)
 
 static uint64_t next_walk_usec(const struct mh_model *model, const struct mh_group *group)
 {
-    uint64_t period_usec = mh_scale(group->reclaim.cold_age_usec, 0.475);
+    uint64_t period_usec = mh_scale(mh_group_horizon_usec(group), 0.475);
     uint64_t early_usec =
         MH_MAX(FIRST_WALK_INTERVALS * model->settings.interval_usec, 4 * group->watched_usec);
     if (group->settings.protect != MH_PROTECT_OFF && group->watched_usec < period_usec / EARLY_PARTS)
@@ -135,7 +135,7 @@ static uint64_t next_walk_usec(const struct mh_model *model, const struct mh_gro
 
 static bool is_due(const struct mh_model *model, const struct mh_group *group)
 {
-    uint64_t due_usec = group->reclaim.delays_aging ? group->aged_at_usec + group->reclaim.cold_age_usec
+    uint64_t due_usec = group->reclaim.delays_aging ? group->aged_at_usec + mh_group_horizon_usec(group)
                                                     : next_walk_usec(model, group);
     return !group->tracker->walk_count || model->now_usec >= due_usec;
 }
@@ -147,23 +147,25 @@ static bool has_changed(const struct mh_group *group)
     return mh_distance(then_bytes, now_bytes) > mh_scale(then_bytes, CHANGE_SHARE);
 }
 
-/* Leaves in new_near_miss_bytes all that had gone unused for half of the cold age before the walk. */
+/* Books the two oldest generations as used. What the walk leaves of them is taken off afterwards. */
 static void age(struct mh_sampler *sampler, struct mh_group *group)
 {
     struct mh_tracker *tracker = group->tracker;
     MH_AUTO(mh_lineages_clear) struct mh_lineages lineages = { 0 };
     mh_lineages_find(&sampler->model, group, &lineages);
+    struct mh_uses *uses = &group->heat.uses;
     bool is_aged = lineages.list.count > 0;
     MH_EACH(each, lineages.list) {
         if (bytes_from(*each, 0) < LEAST_NODE_BYTES)
             continue;
         is_aged &= mh_lru_gen_age(sampler->root, *each) == 0;
         mh_pace(sampler);
-        if (tracker->walk_count > 1 &&
-            mh_generation_is_cold(*each, MH_OLDEST - 1, group->reclaim.cold_age_usec / 2))
-            group->new_near_miss_bytes += bytes_from(*each, MH_OLDEST - 1);
+        for (int index = MH_OLDEST - 1; tracker->walk_count > 1 && index <= MH_OLDEST; index++)
+            uses->used_bytes[mh_census_step(group, *each, index)] +=
+                (float)mh_generation_bytes(&(*each)->by_age[index]);
     }
 
+    uses->span_usec = tracker->walk_count ? sampler->model.now_usec - group->aged_at_usec : 0;
     group->aged_at_usec = sampler->model.now_usec;
     tracker->walk_count = is_aged ? tracker->walk_count + 1 : 1;
     if (tracker->walk_count == 1)
@@ -171,13 +173,23 @@ static void age(struct mh_sampler *sampler, struct mh_group *group)
     group->watched_usec = group->aged_at_usec - tracker->first_aged_at_usec;
 }
 
-/* The two oldest generations merge at a walk, less the pages that it finds in use. */
-static void count_near_misses(const struct mh_model *model, struct mh_group *group)
+/* The two oldest generations merge at a walk, less the pages that it finds in use. Which of them had those
+ * does not show. */
+static void count_uses(const struct mh_model *model, struct mh_group *group)
 {
     MH_AUTO(mh_lineages_clear) struct mh_lineages lineages = { 0 };
     mh_lineages_find(model, group, &lineages);
+    struct mh_uses *uses = &group->heat.uses;
+    double before_bytes = 0;
+    for (int step = 0; step < MH_STEPS; step++)
+        before_bytes += uses->used_bytes[step];
+    double used_bytes = before_bytes;
     MH_EACH(each, lineages.list)
-        group->new_near_miss_bytes = mh_excess(group->new_near_miss_bytes, bytes_from(*each, MH_OLDEST));
+        used_bytes -= bytes_from(*each, 0) < LEAST_NODE_BYTES ? 0 : (double)bytes_from(*each, MH_OLDEST);
+    for (int step = 0; step < MH_STEPS; step++) {
+        uses->watched[step] = uses->used_bytes[step] * (float)mh_share(uses->span_usec, MH_SEC);
+        uses->used_bytes[step] *= (float)(MH_MAX(used_bytes, 0) / MH_MAX(before_bytes, 1));
+    }
 }
 
 static void follow_steadiness(const struct mh_model *model, struct mh_group *group)
@@ -220,7 +232,7 @@ static size_t age_and_count(struct mh_sampler *sampler, struct mh_group **due, s
         MH_EACH_GROUP(group, model)
             if (uses_generations(group)) {
                 group->is_stale = true;
-                group->new_near_miss_bytes = 0;
+                group->heat.uses = (struct mh_uses){ 0 };
                 mh_group_stir(group);
             }
         return count;
@@ -230,7 +242,7 @@ static size_t age_and_count(struct mh_sampler *sampler, struct mh_group **due, s
         if (uses_generations(group))
             mh_census_take(model, group);
     for (size_t i = 0; i < aged_count; i++) {
-        count_near_misses(model, due[i]);
+        count_uses(model, due[i]);
         follow_steadiness(model, due[i]);
     }
     return aged_count;

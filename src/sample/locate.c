@@ -94,6 +94,7 @@ static bool locate(const struct mh_sampler *sampler, const struct mh_group *grou
          * in again it will have none, which reads as a use. */
         sample->frame = 0;
         sample->node = -1;
+        sample->was_out = true;
         return was_present && !(entry & MH_PAGEMAP_SWAPPED);
     }
 

@@ -97,6 +97,8 @@ bool mh_look_for_policies(struct mh_sampler *sampler, struct mh_group *group, co
 static void read_referenced(struct mh_sampler *sampler, struct mh_group *group)
 {
     uint64_t cooled_at_usec = group->reclaim.probe.cooled_at_usec;
+    if (group->source == MH_SOURCE_PRESSURE)
+        group->heat.uses.span_usec = group->elapsed_usec;
     if (!cooled_at_usec || group->referenced_at_usec > cooled_at_usec ||
         sampler->model.now_usec - cooled_at_usec < group->reclaim.cold_age_usec)
         return;

@@ -15,17 +15,20 @@ static void count_for_group(struct mh_group *group, const struct mh_sample *samp
     bool has_aged = !sample->is_sentinel && sample->unused_usec >= group->settings.cold_after_usec;
     uint64_t unread_usec = has_aged ? tracker->sampled_at_usec - tracker->all_sampled_at_usec : 0;
     group->age_bytes[mh_age_bucket(sample->unused_usec + unread_usec)] += bytes;
+    if (mh_sample_is_own(sample))
+        group->heat.bytes[mh_step_of(group->settings.cold_after_usec, sample->unused_usec + unread_usec)] +=
+            (float)bytes;
     if (mh_sample_is_hot(sample, group->settings.cold_after_usec))
         usage->hot_bytes += bytes;
     else if (sample->unused_usec >= group->settings.cold_after_usec)
         usage->cold_bytes += bytes;
 
-    if (mh_sample_is_hot(sample, group->reclaim.cold_age_usec))
+    if (mh_sample_is_hot(sample, group->reclaim.needed_age_usec))
         group->working_bytes += sample->is_foreign ? 0 : bytes;
     /* The closer watch takes a cold age of its own, so it begins halfway. */
     if (mh_sample_is_hot(sample, group->reclaim.cold_age_usec / 2))
         return;
-    if (sample->map_count == 1 && !sample->is_locked && (sample->is_anonymous || !sample->is_foreign))
+    if (sample->map_count == 1 && mh_sample_is_own(sample))
         *(sample->is_swap_backed ? &usage->unused_anon_bytes : &usage->unused_file_bytes) += bytes;
     else if (sample->is_swap_backed && !sample->is_locked && !sample->is_foreign &&
              sample->unused_usec >= group->reclaim.cold_age_usec)
@@ -97,6 +100,7 @@ void mh_tally(const struct mh_model *model, struct mh_group *group)
     if (group->source != MH_SOURCE_LRU_GEN) {
         group->working_bytes = 0;
         memset(group->age_bytes, 0, sizeof(group->age_bytes));
+        memset(group->heat.bytes, 0, sizeof(group->heat.bytes));
     } else if (group->is_measured && group->tracker->census) {
         memcpy(group->nodes, group->tracker->census, (size_t)model->topology.count * sizeof(*group->nodes));
     }

@@ -3,8 +3,6 @@
 #include "memherd/kernel/page_idle.h"
 #include "pace.h"
 
-/* A page that is used after this share of the cold age was nearly evicted. */
-#define NEAR_MISS_SHARE 0.7
 #define SAMPLES_A_STEP 64
 
 /* Lists the first frames of the samples' folios, in order. */
@@ -17,6 +15,25 @@ static void list_heads(struct mh_sample *const *samples, size_t count, uint64_t 
     }
 }
 
+/* `bytes` are what the sample stands for in this reading. */
+static void add_to_uses(struct mh_group *group, struct mh_sample *sample, bool is_idle, float bytes,
+                        uint64_t elapsed_usec)
+{
+    struct mh_uses *uses = &group->heat.uses;
+    int step = mh_step_of(group->settings.cold_after_usec, sample->unused_usec);
+    bytes = mh_sample_is_own(sample) && elapsed_usec ? bytes : 0;
+    if (!sample->was_out) {
+        uses->watched[step] += bytes * (float)mh_share(elapsed_usec, MH_SEC);
+        uses->used_bytes[step] += is_idle ? 0 : bytes;
+    }
+    uses->reused_bytes += sample->woken_readings && !is_idle ? bytes : 0;
+    if (!is_idle && step)
+        sample->woken_readings = 3;
+    else if (sample->woken_readings && elapsed_usec)
+        sample->woken_readings--;
+    sample->was_out = false;
+}
+
 static void note_use(const struct mh_model *model, struct mh_group *group, struct mh_sample *sample,
                      bool is_idle, enum mh_reading reading)
 {
@@ -24,6 +41,11 @@ static void note_use(const struct mh_model *model, struct mh_group *group, struc
     uint64_t cold_after_usec = group->settings.cold_after_usec;
     uint64_t since_usec = sample->is_sentinel ? tracker->sampled_at_usec : tracker->all_sampled_at_usec;
     uint64_t elapsed_usec = since_usec ? model->now_usec - since_usec : 0;
+    /* The sentinels have stood in for the samples that were left out. */
+    bool was_left_out = since_usec < tracker->sampled_at_usec;
+    uint64_t bytes = (model->page_bytes << tracker->stride_bits) *
+                     (reading == MH_READ_SENTINELS ? tracker->sentinel_step : 1);
+    add_to_uses(group, sample, is_idle, was_left_out ? 0 : (float)bytes, elapsed_usec);
     sample->is_marked = is_idle;
     if (is_idle) {
         /* Marking flushes no TLB, so one reading alone, however late, makes no page cold. */
@@ -34,11 +56,6 @@ static void note_use(const struct mh_model *model, struct mh_group *group, struc
         return;
     }
 
-    /* The sentinels have counted the near misses for the samples that were left out. */
-    bool was_left_out = since_usec < tracker->sampled_at_usec;
-    if (!was_left_out && sample->unused_usec >= mh_scale(group->reclaim.cold_age_usec, NEAR_MISS_SHARE))
-        group->new_near_miss_bytes += (model->page_bytes << tracker->stride_bits) *
-                                      (reading == MH_READ_SENTINELS ? tracker->sentinel_step : 1);
     bool stays_cold = was_left_out && reading == MH_READ_AUDIT && sample->unused_usec >= cold_after_usec;
     sample->unused_usec = stays_cold ? cold_after_usec : 0;
     sample->was_used = true;
@@ -107,6 +124,7 @@ void mh_temperature_read(struct mh_sampler *sampler, struct mh_group *group, enu
         bool is_read = read_use(sampler, group, by_frame, count, reading) == 0;
         uint64_t elapsed_usec =
             tracker->sampled_at_usec ? sampler->model.now_usec - tracker->sampled_at_usec : 0;
+        group->heat.uses.span_usec += elapsed_usec;
         group->watched_usec = is_read || mh_trouble() ? group->watched_usec + elapsed_usec : 0;
     }
     tracker->sampled_before_usec = tracker->sampled_at_usec;

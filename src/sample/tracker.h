@@ -36,6 +36,8 @@ struct mh_sample {
     unsigned map_count : 20;
     bool is_sentinel : 1; /* it is read even while the group is steady */
     bool was_used : 1;
+    bool was_out : 1;            /* since its flag was last read, so a use was a fault */
+    unsigned woken_readings : 2; /* for so many more, its first use in a long time counts as recent */
     bool is_marked : 1;
     bool is_ordinary : 1;
     bool is_anonymous : 1;
@@ -127,6 +129,12 @@ int mh_region_set(const struct mh_region *region);
 /* The page that stands for the `stratum`th run of 2^stride_bits pages. It is also chosen at every
  * smaller stride, so samples outlast a change of the stride. */
 uint64_t mh_sampled_page(uint64_t seed, uint64_t stratum, unsigned stride_bits);
+
+/* Whether it stands for memory that the group could be made to give up. */
+static inline bool mh_sample_is_own(const struct mh_sample *sample)
+{
+    return !sample->is_duplicate && !sample->is_locked && (sample->is_anonymous || !sample->is_foreign);
+}
 
 static inline bool mh_sample_is_hot(const struct mh_sample *sample, uint64_t age_usec)
 {

@@ -24,6 +24,7 @@ static void choose_source(const struct mh_sampler *sampler, struct mh_group *gro
         group->watched_usec = group->aged_at_usec = tracker->sampled_at_usec = tracker->all_sampled_at_usec =
             0;
         tracker->walk_count = 0;
+        group->heat = (struct mh_heat){ 0 };
         group->reclaim.probe = (struct mh_probe_state){ 0 };
         group->changed_at_usec = group->shifted_at_usec = tracker->blind_at_usec = sampler->model.now_usec;
     }
@@ -71,7 +72,8 @@ static void begin_cycle(const struct mh_model *model, struct mh_group *group)
     struct mh_tracker *tracker = group->tracker;
     group->is_stale = true;
     group->elapsed_usec = group->new_refault_bytes = group->new_file_refault_bytes = 0;
-    group->new_stall_usec = group->new_near_miss_bytes = 0;
+    group->new_stall_usec = 0;
+    group->heat.uses = (struct mh_uses){ 0 };
     MH_EACH(set, group->sets) {
         set->has_touches = false;
         MH_CLEAR(set->touches.list);

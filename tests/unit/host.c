@@ -131,7 +131,7 @@ struct job *host_start(struct host *host, struct job wish)
     group->is_measured = group->source != MH_SOURCE_PRESSURE;
     if (group->source == MH_SOURCE_LRU_GEN)
         job->cgroup->generations = MH_NEW(struct mh_generations, model->topology.count);
-    group->reclaim.cold_age_usec = settings->cold_after_usec;
+    mh_group_set_cold_after(group, settings->cold_after_usec);
     MH_PUSH(model->groups, group);
     MH_PUSH(group->processes, job->process);
     MH_PUSH(group->sets, (struct mh_set){
@@ -283,7 +283,7 @@ static void schedule(struct host *host)
 static void age_job(const struct mh_model *model, struct job *job)
 {
     struct mh_group *group = job->group;
-    uint64_t period_usec = group->reclaim.cold_age_usec / 2;
+    uint64_t period_usec = mh_group_horizon_usec(group) / 2;
     if (model->now_usec - group->aged_at_usec >= (group->reclaim.delays_aging ? 2 : 1) * period_usec) {
         group->aged_at_usec = model->now_usec;
         job->spared_cache_bytes = 0;
@@ -299,6 +299,20 @@ static void age_job(const struct mh_model *model, struct job *job)
     }
 }
 
+/* The cold spots have gone unused since the job began, but for its lukewarm share. */
+static void measure_heat(struct job *job)
+{
+    struct mh_group *group = job->group;
+    group->heat = (struct mh_heat){ .uses.span_usec = MH_SEC };
+    if (!group->is_measured)
+        return;
+    int step = mh_step_of(group->settings.cold_after_usec, group->watched_usec);
+    group->heat.bytes[0] = (float)group->total.hot_bytes;
+    group->heat.bytes[step] += (float)group->total.unused_anon_bytes;
+    group->heat.uses.watched[step] = (float)group->total.unused_anon_bytes;
+    group->heat.uses.used_bytes[step] = (float)(job->lukewarm_share * (double)group->total.unused_anon_bytes);
+}
+
 static void measure_job(struct mh_model *model, struct job *job)
 {
     struct mh_group *group = job->group;
@@ -307,8 +321,7 @@ static void measure_job(struct mh_model *model, struct job *job)
     group->elapsed_usec = MH_SEC;
     group->new_refault_bytes = job->next_refault_bytes;
     group->new_stall_usec = job->next_stall_usec;
-    group->new_near_miss_bytes = job->next_near_miss_bytes;
-    job->next_refault_bytes = job->next_stall_usec = job->next_near_miss_bytes = 0;
+    job->next_refault_bytes = job->next_stall_usec = 0;
     group->total = (struct mh_usage){ 0 };
     memset(group->nodes, 0, model->topology.count * sizeof(*group->nodes));
     uint64_t bytes = job->set->spot_bytes;
@@ -326,6 +339,7 @@ static void measure_job(struct mh_model *model, struct job *job)
             mh_excess(model->nodes[spot->node].memory.free_bytes, bytes);
     }
     group->working_bytes = group->total.hot_bytes;
+    measure_heat(job);
     job->cgroup->usage_bytes = group->counters.anon_bytes = group->counters.charged_bytes =
         group->total.resident_bytes;
     group->counters.swapped_bytes = job->reclaimed_bytes;

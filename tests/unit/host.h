@@ -10,10 +10,11 @@ struct job {
     int threads; /* all busy */
     uint64_t bytes;
     int cold_pct;
-    int start;       /* 0 for interleaved, else HOST_NODE(n) */
-    const char *pin; /* a CPU list */
-    bool has_slices; /* else every thread writes everywhere */
-    int slice_shift; /* thread n has slice n + this */
+    double lukewarm_share; /* of the cold memory, that is seen in use each second */
+    int start;             /* 0 for interleaved, else HOST_NODE(n) */
+    const char *pin;       /* a CPU list */
+    bool has_slices;       /* else every thread writes everywhere */
+    int slice_shift;       /* thread n has slice n + this */
     bool has_policy;
     bool is_unruly;                    /* its threads cannot be kept at their posts */
     bool hides_use;                    /* from the page tables, as a KVM guest does */
@@ -34,7 +35,6 @@ struct job {
     int probes;
     uint64_t lost_bytes; /* hot, and taken by a probe */
     uint64_t spared_cache_bytes;
-    uint64_t next_near_miss_bytes;
     uint64_t next_refault_bytes;
     uint64_t next_stall_usec;
 };

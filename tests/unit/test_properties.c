@@ -226,9 +226,11 @@ static void live_through(uint64_t seed, void **state)
             let_something_happen(host);
         host_run(host, 1);
     }
-    /* A cold age that the brake has lengthened would take thousands of cycles of peace to fall back. */
-    MH_EACH_GROUP(group, &host->model)
-        group->reclaim.cold_age_usec = group->settings.cold_after_usec;
+    /* A sweep that was learned, and a debt, would take thousands of cycles of peace to pass. */
+    MH_EACH_GROUP(group, &host->model) {
+        mh_group_set_cold_after(group, group->settings.cold_after_usec);
+        group->reclaim.loss.debt_usec = 0;
+    }
     host_run(host, SETTLING_CYCLES);
     host->must_rest = true;
     host_run(host, QUIET_CYCLES);

@@ -116,7 +116,7 @@ static void test_swap_is_left_for_cgroups_with_a_limit(void **state)
     }
 }
 
-static void test_refaults_stop_reclaim_and_lengthen_the_age_which_then_relaxes(void **state)
+static void test_refaults_beyond_the_budget_stop_reclaim_until_they_are_paid_off(void **state)
 {
     (void)state;
     struct host *host = host_new(2, 2, MH_GIB);
@@ -125,14 +125,12 @@ static void test_refaults_stop_reclaim_and_lengthen_the_age_which_then_relaxes(v
     uint64_t reclaimed_bytes = job->reclaimed_bytes;
     assert_true(mh_policy_must_brake(&host->model, job->group, 4 * MH_MIB, 0));
     assert_false(mh_policy_must_brake(&host->model, job->group, 4 * MH_KIB, 0));
-    job->next_refault_bytes = 4 * MH_MIB;
-    host_run(host, 1);
-    assert_int_equal(job->group->reclaim.cold_age_usec, 20 * MH_SEC);
+    /* 256 refaults of 250 microseconds are 64 s of the budget, and too few for a burst. */
+    job->next_refault_bytes = MH_MIB;
+    host_run(host, 50);
     assert_contains(job->group->holding[MH_DUTY_RECLAIM], "refaults");
-    host_run(host, 7);
     assert_int_equal(job->reclaimed_bytes, reclaimed_bytes);
-    host_run(host, 250);
-    assert_int_equal(job->group->reclaim.cold_age_usec, 10 * MH_SEC);
+    host_run(host, 15);
     assert_true(job->reclaimed_bytes > reclaimed_bytes);
     host_free(host);
 }
@@ -256,8 +254,8 @@ static void test_without_idle_tracking_cold_pages_go_before_the_rest_move(void *
     host_free(host);
 }
 
-/* The age after a relapse, a minute into the watch, that brings back a share of what was taken. */
-static uint64_t age_after_relapse(double share)
+/* The age after a burst, a minute into the watch, that brings back a share of what was taken. */
+static uint64_t age_after_burst(double share)
 {
     struct host *host = host_new(2, 2, MH_GIB);
     struct job *job = host_start(host, mostly_cold());
@@ -266,6 +264,7 @@ static uint64_t age_after_relapse(double share)
         job->next_refault_bytes = mh_scale(job->reclaimed_bytes, share / 4);
         host_run(host, 1);
     }
+    host_run(host, 6);
     uint64_t age_usec = job->group->reclaim.cold_age_usec;
     host_free(host);
     return age_usec;
@@ -274,22 +273,24 @@ static uint64_t age_after_relapse(double share)
 static void test_a_sweep_is_learned_at_once_and_a_move_is_not_taken_for_one(void **state)
 {
     (void)state;
-    assert_in_range(age_after_relapse(1), 120 * MH_SEC, 200 * MH_SEC);
-    assert_int_equal(age_after_relapse(0.33), 20 * MH_SEC);
+    assert_in_range(age_after_burst(1), 120 * MH_SEC, 200 * MH_SEC);
+    assert_int_equal(age_after_burst(0.33), 10 * MH_SEC);
 }
 
-static void test_near_misses_lengthen_the_age_before_anything_is_lost(void **state)
+static void test_of_lukewarm_memory_as_much_goes_as_the_budget_buys(void **state)
 {
     (void)state;
     struct host *host = host_new(2, 2, MH_GIB);
-    struct job *skewed = host_start(host, mostly_cold());
-    struct job *noisy = host_start(host, mostly_cold());
-    host_run(host, 8);
-    skewed->next_near_miss_bytes = 20 * MH_MIB;
-    noisy->next_near_miss_bytes = 2 * MH_MIB;
-    host_run(host, 8);
-    assert_int_equal(skewed->reclaimed_bytes, 0);
-    assert_true(noisy->reclaimed_bytes > 100 * MH_MIB);
+    struct job wish = mostly_cold();
+    wish.lukewarm_share = 0.001;
+    struct job *job = host_start(host, wish);
+    job->group->settings.max_pressure_pct = 1;
+    for (int cycle = 0; cycle < 200; cycle++) {
+        job->next_refault_bytes = mh_scale(job->reclaimed_bytes, job->lukewarm_share);
+        host_run(host, 1);
+    }
+    /* 40 refaults a second are 1% of the time, and are what 40,000 pages cause. */
+    assert_in_range(job->reclaimed_bytes / 4096, 36000, 42000);
     host_free(host);
 }
 
@@ -317,7 +318,7 @@ int main(void)
         cmocka_unit_test(test_anonymous_memory_stays_without_swap),
         cmocka_unit_test(test_swap_is_shared_and_never_filled),
         cmocka_unit_test(test_swap_is_left_for_cgroups_with_a_limit),
-        cmocka_unit_test(test_refaults_stop_reclaim_and_lengthen_the_age_which_then_relaxes),
+        cmocka_unit_test(test_refaults_beyond_the_budget_stop_reclaim_until_they_are_paid_off),
         cmocka_unit_test(test_pressure_holds_reclaim),
         cmocka_unit_test(test_memory_that_does_not_compress_stays),
         cmocka_unit_test(test_probing_stops_short_of_what_was_used_since_the_cooling),
@@ -326,7 +327,7 @@ int main(void)
         cmocka_unit_test(test_generations_keep_to_the_floors),
         cmocka_unit_test(test_without_idle_tracking_cold_pages_go_before_the_rest_move),
         cmocka_unit_test(test_a_sweep_is_learned_at_once_and_a_move_is_not_taken_for_one),
-        cmocka_unit_test(test_near_misses_lengthen_the_age_before_anything_is_lost),
+        cmocka_unit_test(test_of_lukewarm_memory_as_much_goes_as_the_budget_buys),
         cmocka_unit_test(test_thirty_groups_give_evenly_while_swap_lasts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

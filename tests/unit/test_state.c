@@ -40,15 +40,19 @@ static struct host *restart(struct host *old, struct job wish)
     return host;
 }
 
-/* Its job has used memory that was nearly cold, which has doubled its cold age. */
+static void sweep(struct host *host)
+{
+    host->jobs->next_refault_bytes = host->jobs->bytes;
+    host_run(host, 7);
+}
+
+/* Its job has swept its memory after 20 s. */
 static struct host *host_that_has_learned(void)
 {
     struct host *host = host_new(2, 2, MH_GIB);
-    struct job *job = host_start(host, managed());
-    host_run(host, 8);
-    job->next_near_miss_bytes = 20 * MH_MIB;
-    host_run(host, 1);
-    assert_in_range(job->group->reclaim.cold_age_usec, 19 * MH_SEC, 20 * MH_SEC);
+    host_start(host, managed());
+    host_run(host, 19);
+    sweep(host);
     return host;
 }
 
@@ -56,7 +60,8 @@ static void test_the_cold_age_is_kept_unless_cold_after_has_changed(void **state
 {
     (void)state;
     struct host *host = restart(host_that_has_learned(), managed());
-    assert_in_range(host->jobs->group->reclaim.cold_age_usec, 19 * MH_SEC, 20 * MH_SEC);
+    host_run(host, 1);
+    assert_in_range(host->jobs->group->reclaim.cold_age_usec, 58 * MH_SEC, 60 * MH_SEC);
 
     struct job changed = managed();
     changed.settings.cold_after_usec = 3 * MH_SEC;
@@ -80,9 +85,9 @@ static void test_the_working_set_holds_until_it_has_been_watched_anew(void **sta
     assert_int_equal(group->protect.granted_bytes, granted_bytes);
 
     group->working_bytes = MH_MIB;
-    group->watched_usec = group->settings.cold_after_usec;
+    group->watched_usec = group->reclaim.needed_age_usec - 1;
     assert_int_equal(mh_group_working_bytes(group), working_bytes);
-    group->watched_usec = group->reclaim.cold_age_usec;
+    group->watched_usec = group->reclaim.needed_age_usec;
     assert_int_equal(mh_group_working_bytes(group), MH_MIB);
     host_free(host);
 }
@@ -167,13 +172,12 @@ static void test_only_news_changes_the_stamp(void **state)
     struct host *host = host_new(2, 2, MH_GIB);
     struct job wish = managed();
     wish.cold_pct = 0;
-    struct job *job = host_start(host, wish);
+    host_start(host, wish);
     host_run(host, 30);
     uint64_t stamp = mh_state_stamp(&host->model);
     host_run(host, 30);
     assert_int_equal(mh_state_stamp(&host->model), stamp);
-    job->next_near_miss_bytes = 20 * MH_MIB;
-    host_run(host, 1);
+    sweep(host);
     assert_int_not_equal(mh_state_stamp(&host->model), stamp);
     host_free(host);
 }

@@ -73,3 +73,8 @@ void mh_actor_trim(const struct mh_actor *actor, struct mh_model *model, struct 
 /* One line for an action that is over, unless nothing came of it or it is no news. Returns whether it wrote.
  */
 bool mh_actor_report(struct mh_actor *actor, const struct mh_model *model, const struct mh_action *action);
+
+/* Sets the action's refault_usec, if it finds pages in the swap before the thread's CPU time reaches the
+ * deadline. */
+void mh_actor_time_swap(const struct mh_actor *actor, const struct mh_model *model, struct mh_action *action,
+                        uint64_t deadline_cpu_usec);

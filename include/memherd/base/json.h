@@ -53,6 +53,7 @@ bool mh_json_has_text(struct json_object *array, const char *text);
 
 /* For display: "" and 0 for what is absent. */
 const char *mh_json_text_of(struct json_object *object, const char *key);
+uint64_t mh_json_number(struct json_object *value);
 uint64_t mh_json_number_of(struct json_object *object, const char *key);
 
 /* `item` is declared as each object of the array in turn. */

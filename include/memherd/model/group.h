@@ -2,6 +2,7 @@
 #pragma once
 #include "memherd/base/bucket.h"
 #include "memherd/base/memory.h"
+#include "memherd/model/curve.h"
 #include "memherd/model/protection.h"
 #include "memherd/model/set.h"
 #include "memherd/model/settings.h"
@@ -28,16 +29,6 @@ enum mh_duty {
 };
 extern const char *const mh_duty_names[MH_DUTIES];
 
-/* A spell of refaults, and what was evicted before it. */
-struct mh_relapse {
-    uint64_t began_at_usec; /* 0 before the first */
-    uint64_t seen_at_usec;
-    uint64_t unused_usec; /* the longest that its pages are known to have gone unused */
-    uint64_t taken_bytes;
-    uint64_t returned_bytes;
-    bool is_repeated;
-};
-
 /* Rounds in which the kernel is left to judge memory whose use memherd cannot see. */
 struct mh_probe_state {
     struct mh_page_id cursor; /* how far the cooling has got that begins a round of the pressure source */
@@ -52,17 +43,16 @@ struct mh_probe_state {
 };
 
 struct mh_reclaim_state {
-    uint64_t cold_age_usec; /* cold_after, lengthened by the brake */
-    uint64_t step_bytes;    /* the most for the next cycle: it starts small and doubles */
-    uint64_t held_until_usec;
-    const char *held_for;
+    struct mh_curve curve;
+    struct mh_sweeps sweeps;
+    struct mh_loss loss;
+    uint64_t cold_age_usec;   /* nothing younger is evicted */
+    uint64_t needed_age_usec; /* all that is older fits the budget, sweeps aside */
+    uint64_t needed_bytes;
+    uint64_t step_bytes;      /* the most for the next cycle: it starts small and doubles */
+    uint64_t held_until_usec; /* after an error */
     uint64_t took_at_usec;
-    uint64_t cycle_bytes;       /* taken then */
-    uint64_t taken_bytes;       /* since the last relapse began */
-    uint64_t unused_since_usec; /* when the first of those was last known to be used */
-    struct mh_relapse relapse;
-    struct mh_bucket refault_allowance;
-    double near_miss_bytes; /* recent ones */
+    uint64_t cycle_bytes; /* taken then */
 
     struct mh_probe_state probe;
     uint64_t kept_bytes; /* unmeasured memory that outlasted the last round, so it is in use */
@@ -138,7 +128,6 @@ struct mh_group {
     uint64_t new_refault_bytes;
     uint64_t new_file_refault_bytes;
     uint64_t new_stall_usec;
-    uint64_t new_near_miss_bytes; /* used again when it had nearly reached the cold age */
 
     enum mh_cold_source source; /* MH_SOURCE_AUTO if none can be used */
     const char *source_lack;    /* and then why */
@@ -151,6 +140,7 @@ struct mh_group {
     uint64_t referenced_bytes;  /* used since it was cooled, at the least */
     uint64_t referenced_at_usec;
     uint64_t age_bytes[MH_AGES];
+    struct mh_heat heat;
     uint64_t aged_at_usec; /* by lru_gen */
 
     struct mh_recalled recalled;
@@ -183,6 +173,14 @@ static inline uint64_t mh_next_beat(uint64_t after_usec, uint64_t period_usec)
 static inline void mh_group_stir(struct mh_group *group)
 {
     group->rest.owed_readings = 2;
+}
+
+/* Forgets what was learned, which is by steps of the old one. */
+void mh_group_set_cold_after(struct mh_group *group, uint64_t usec);
+/* How long a source has to be able to see that memory has gone unused. */
+static inline uint64_t mh_group_horizon_usec(const struct mh_group *group)
+{
+    return MH_MAX(group->reclaim.cold_age_usec, group->reclaim.needed_age_usec);
 }
 
 /* When it is to be read next. Groups with the same period are read together, which saves cycles. */

@@ -47,6 +47,7 @@ struct mh_action {
     uint64_t swap_bytes;  /* the most that may go to swap */
     uint64_t watch_bytes; /* how much more memory to start watching */
     uint64_t step_bytes;  /* the most for one write of a probe */
+    bool times_swap;      /* read a few pages back afterwards */
     uint64_t scan_bytes;  /* the most that the kernel may look at for it */
 
     /* PROTECT */
@@ -60,6 +61,7 @@ struct mh_action {
     uint64_t swapped_bytes;
     uint64_t scanned_bytes;
     uint64_t compressed_bytes; /* the growth of zram and zswap meanwhile */
+    uint64_t refault_usec;     /* what one of those took; 0 if none was timed */
     bool is_complete;          /* it has been through all of the memory */
     bool is_waiting;           /* for pages that it watches */
     bool lacks_room;

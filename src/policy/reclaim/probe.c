@@ -84,7 +84,7 @@ static struct pass find_pass(const struct mh_model *model, const struct mh_actio
 
 static uint64_t step_bytes(const struct mh_model *model, const struct mh_group *group)
 {
-    return MH_MAX(mh_refault_allowance(group) / 2, LEAST_STEP_PAGES * model->page_bytes);
+    return MH_MAX(mh_stray_bytes(group) / 2, LEAST_STEP_PAGES * model->page_bytes);
 }
 
 static bool round_is_due(const struct mh_model *model, const struct mh_group *group, uint64_t bytes)

@@ -5,6 +5,8 @@
 
 /* The first step, as a share of what the rate allows. */
 #define FIRST_STEP_SHARE 0.125
+/* Less is not worth a system call. */
+#define LEAST_STEP_PAGES 16
 /* Moves wait for reclaim while this share of a new group is unused, for at most so many times cold_after. */
 #define GOES_FIRST_SHARE 0.1
 #define GOES_FIRST_AGES 3
@@ -15,9 +17,11 @@ static const char *obstacle(const struct mh_model *model, const struct mh_group 
 {
     if (mh_source_obstacle(group))
         return mh_source_obstacle(group);
-    if (group->source == MH_SOURCE_PRESSURE && !group->has_stall)
-        return "PSI is off, and there is no other way to tell what is cold: boot with psi=1";
-    return model->now_usec < group->reclaim.held_until_usec ? group->reclaim.held_for : NULL;
+    if (group->reclaim.loss.is_spent ||
+        group->reclaim.loss.spare_bytes < LEAST_STEP_PAGES * model->page_bytes)
+        return "its memory refaults or stalls as much as max_pressure allows";
+    return model->now_usec < group->reclaim.held_until_usec ? "the kernel refused the last step; see the log"
+                                                            : NULL;
 }
 
 static uint64_t above_keep(const struct mh_group *group)
@@ -92,7 +96,8 @@ static struct mh_action bounded_action(const struct mh_model *model, struct mh_g
         .group = group,
         .cgroup = group->cgroup,
         .node = -1,
-        .bytes = MH_MIN(step_bytes, floor_room_bytes),
+        .bytes = MH_MIN(MH_MIN(step_bytes, floor_room_bytes), group->reclaim.loss.spare_bytes),
+        .times_swap = swaps && mh_loss_wants_timing(model, group),
         .memory_kind = swaps ? MH_ANY_MEMORY : MH_FILE_MEMORY,
         .swap_bytes = swaps ? MH_MIN(swap_bytes, model->cgroups.items[group->cgroup].swap_room_bytes) : 0,
     };
@@ -131,7 +136,7 @@ static void plan_group(const struct mh_model *model, struct mh_group *group, uin
         return;
 
     struct mh_action action = bounded_action(model, group, swap_bytes);
-    if (action.bytes < model->page_bytes * 16) {
+    if (action.bytes < LEAST_STEP_PAGES * model->page_bytes) {
         *holding = "it is down to keep, or to its memory.min or memory.low";
         return;
     }
@@ -161,12 +166,14 @@ static void book_steps(struct mh_model *model, const struct mh_plan *plan, size_
     }
 }
 
-static int compare_coldness(const void *a, const void *b)
+static int compare_cost(const void *a, const void *b)
 {
     const struct mh_group *left = *(struct mh_group *const *)a;
     const struct mh_group *right = *(struct mh_group *const *)b;
-    int order = MH_ORDER(mh_share(right->total.cold_bytes, right->total.resident_bytes),
-                         mh_share(left->total.cold_bytes, left->total.resident_bytes));
+    int order = MH_ORDER(left->reclaim.loss.share_a_byte, right->reclaim.loss.share_a_byte);
+    order = order ? order
+                  : MH_ORDER(mh_share(right->total.cold_bytes, right->total.resident_bytes),
+                             mh_share(left->total.cold_bytes, left->total.resident_bytes));
     return order ? order : MH_ORDER(left->id, right->id);
 }
 
@@ -185,7 +192,6 @@ void mh_reclaim_decide(struct mh_model *model, struct mh_plan *plan, uint64_t *r
         group->reclaim.unswappable_bytes = 0;
         if (group->settings.reclaim == MH_RECLAIM_OFF)
             continue;
-        mh_brake_update(model, group);
         group->reclaim.unswept_bytes = MH_MIN(group->reclaim.unswept_bytes, group->counters.swap_cache_bytes);
         if (mh_group_knows_cold(group) && !mh_may_swap(model, group))
             group->reclaim.unswappable_bytes =
@@ -193,7 +199,7 @@ void mh_reclaim_decide(struct mh_model *model, struct mh_plan *plan, uint64_t *r
         if (!group->is_paused)
             MH_PUSH(groups, group);
     }
-    MH_SORT(groups, compare_coldness);
+    MH_SORT(groups, compare_cost);
     find_spare_memory(model);
 
     /* Those that have anything to swap get even shares of it, or a huge page each while it lasts. */
@@ -224,14 +230,13 @@ void mh_reclaim_review(const struct mh_model *model, const struct mh_action *act
         state->cannot_aim = true;
         state->probe.pass = state->probe.scan_bytes = state->probe.judged_bytes = 0;
     } else if (action->error) {
-        state->held_for = "the kernel refused the last step; see the log";
         state->held_until_usec = model->now_usec + 8 * state->cold_age_usec;
     }
     mh_probe_review(model, action);
     if (action->dry_run)
         return;
     mh_swap_review(model, action);
-    mh_brake_review(model, action);
+    mh_loss_review(model, action);
     if ((action->kind == MH_ACTION_EVICT || action->kind == MH_ACTION_RETIRE) &&
         (action->done_bytes || action->swapped_bytes))
         state->evicted_at_usec = model->now_usec;

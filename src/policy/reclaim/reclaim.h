@@ -58,10 +58,21 @@ void mh_plan_retirement(const struct mh_model *model, struct mh_action bounds, u
 bool mh_plan_probe(const struct mh_model *model, struct mh_action bounds, struct mh_plan *plan);
 void mh_probe_review(const struct mh_model *model, const struct mh_action *action);
 
-/* brake.c: reads the group's refaults and stalls, and holds reclaim or lengthens its cold age. */
-void mh_brake_update(const struct mh_model *model, struct mh_group *group);
-void mh_brake_review(const struct mh_model *model, const struct mh_action *action);
-/* What may refault in a minute. */
-uint64_t mh_refault_allowance(const struct mh_group *group);
+/* sweep.c */
+void mh_sweeps_follow(const struct mh_model *model, struct mh_group *group);
+/* For how long memory has to be kept because of a sweep; 0 if none is expected. */
+uint64_t mh_sweep_age_usec(const struct mh_group *group, uint64_t now_usec);
+/* The group's working bytes, less those that only a burst has used. */
+uint64_t mh_unswept_working_bytes(const struct mh_group *group);
+
+/* loss.c: takes in what was read of the group, and chooses its ages. It comes before all planning. */
+void mh_loss_update(const struct mh_model *model, struct mh_group *group);
+bool mh_loss_wants_timing(const struct mh_model *model, const struct mh_group *group);
+void mh_loss_review(const struct mh_model *model, const struct mh_action *action);
+/* What a step whose pages the kernel chooses may take of the working set by mistake. */
+static inline uint64_t mh_stray_bytes(const struct mh_group *group)
+{
+    return MH_MAX(group->reclaim.needed_bytes / 500, 256 * MH_KIB);
+}
 /* The memory that the group would miss. */
 uint64_t mh_working_set_bytes(const struct mh_group *group);

@@ -45,9 +45,9 @@ static void add_offer(const struct mh_model *model, const struct mh_action *boun
     /* Anonymous pages go first, but those in use are skipped. Asking for half keeps clear of the cache. */
     uint64_t unmapped_bytes = mh_excess(group->counters.file_bytes, group->counters.mapped_file_bytes);
     uint64_t tmpfs_bytes = MH_MIN(unmapped_bytes, group->counters.shmem_bytes);
-    if (unmapped_bytes < mh_refault_allowance(group))
+    if (unmapped_bytes < mh_stray_bytes(group))
         offer.early_bytes = offer.late_bytes;
-    else if (tmpfs_bytes < mh_refault_allowance(group))
+    else if (tmpfs_bytes < mh_stray_bytes(group))
         offer.early_bytes = MH_MIN(anon_bytes / 2, spare_bytes);
 
     MH_PUSH(offers->list, offer);
@@ -175,7 +175,7 @@ void mh_plan_retirement(const struct mh_model *model, struct mh_action bounds, u
 
     struct offers offers = { 0 };
     find_offers(model, &bounds, wants_node, &offers);
-    bool is_late = mh_walks_span(model->now_usec - group->aged_at_usec, state->cold_age_usec / 2);
+    bool is_late = mh_walks_span(model->now_usec - group->aged_at_usec, mh_group_horizon_usec(group) / 2);
     bool is_worth_it = mh_reclaim_is_worth_it(group, offers.late_bytes);
     state->delays_aging = is_worth_it && offers.early_bytes < offers.late_bytes && !group->settings.dry_run;
     follow_verdict(state, &offers, is_late && state->delays_aging);

@@ -190,7 +190,7 @@ static void add_group(struct generator *generator, int parent, struct portion po
         .has_stall = true,
         .source = shape->source ? shape->source : (enum mh_cold_source)(MH_SOURCE_IDLE + draw(generator, 3)),
         .nodes = MH_NEW(struct mh_usage, (size_t)shape->nodes),
-        .reclaim.cold_age_usec = 60 * MH_SEC,
+        .reclaim = { .cold_age_usec = 60 * MH_SEC, .needed_age_usec = 60 * MH_SEC },
     };
     group->is_measured = group->source != MH_SOURCE_PRESSURE;
     MH_PUSH(model->groups, group);

@@ -1,0 +1,169 @@
+/* Spends max_pressure: measures the time that a group loses, and finds on its curve how much memory the rest
+ * of the budget buys. What is already evicted enters by its measured loss, which corrects the prediction. */
+#include "memherd/policy/policy.h"
+#include "reclaim.h"
+
+#include <math.h>
+
+/* For a page from a file, or from a swap that has not been timed: a read from a flash disk that has a queue.
+ */
+#define ASSUMED_REFAULT_USEC 250.0
+/* The swap is timed again after this many times cold_after. */
+#define TIMING_AGES 8
+/* The loss is averaged over cold_after, but over no more intervals than this. */
+#define AVERAGED_INTERVALS 12
+/* The budget of this many times cold_after can be owed. Evicted file pages are no longer memherd's doing
+ * after as long. */
+#define OWED_AGES 64
+
+uint64_t mh_working_set_bytes(const struct mh_group *group)
+{
+    const struct mh_memory_counters *counters = &group->counters;
+    if (!mh_group_knows_working_set(group))
+        return counters->anon_bytes + counters->file_bytes;
+    uint64_t cache_bytes = mh_excess(counters->active_file_bytes, mh_mapped_cache(counters));
+    cache_bytes =
+        MH_MAX(cache_bytes, MH_MAX(group->reclaim.kept_bytes, (uint64_t)group->protect.cache_bytes));
+    return mh_unswept_working_bytes(group) +
+           MH_MIN(cache_bytes, mh_unmapped_cache(counters) + mh_unmapped_shmem(counters));
+}
+
+static double window_usec(const struct mh_model *model, const struct mh_group *group)
+{
+    uint64_t interval_usec = model->settings.interval_usec;
+    return (double)MH_MAX(MH_MIN(group->settings.cold_after_usec, AVERAGED_INTERVALS * interval_usec),
+                          2 * interval_usec);
+}
+
+static double swap_usec(const struct mh_loss *loss)
+{
+    return loss->swap_usec > 0 ? loss->swap_usec : ASSUMED_REFAULT_USEC;
+}
+
+static double refault_usec(const struct mh_model *model, const struct mh_loss *loss, uint64_t anon_bytes,
+                           uint64_t file_bytes)
+{
+    return ((double)anon_bytes * swap_usec(loss) + (double)file_bytes * ASSUMED_REFAULT_USEC) /
+           (double)model->page_bytes;
+}
+
+/* An average never falls to 0, so a budget of none still has room for one refault that was long ago. */
+static double budget_share(const struct mh_model *model, const struct mh_group *group)
+{
+    return MH_MAX(group->settings.max_pressure_pct / 100,
+                  swap_usec(&group->reclaim.loss) / window_usec(model, group) / OWED_AGES);
+}
+
+bool mh_policy_must_brake(const struct mh_model *model, const struct mh_group *group, uint64_t refault_bytes,
+                          uint64_t stall_usec)
+{
+    return MH_MAX((double)refault_bytes * group->reclaim.loss.usec_a_byte, (double)stall_usec) >
+           budget_share(model, group) * window_usec(model, group);
+}
+
+/* PSI misses swap-ins from zram, and may be off. It does see what else holds the group up. */
+static void measure(const struct mh_model *model, struct mh_group *group)
+{
+    struct mh_loss *loss = &group->reclaim.loss;
+    double elapsed_usec = (double)group->elapsed_usec;
+    double refault_bytes = (double)group->new_refault_bytes;
+    double lost_usec =
+        MH_MAX(refault_usec(model, loss, mh_excess(group->new_refault_bytes, group->new_file_refault_bytes),
+                            group->new_file_refault_bytes),
+               (double)group->new_stall_usec);
+    double budget = budget_share(model, group);
+    double weight = -expm1(-elapsed_usec / window_usec(model, group));
+    loss->measured_share += weight * (lost_usec / elapsed_usec - loss->measured_share);
+    /* A loss that lasts shows again, and one that does not must not hold reclaim for long. */
+    loss->expected_share =
+        MH_MIN(loss->expected_share + weight * (lost_usec / elapsed_usec - loss->expected_share), 2 * budget);
+
+    double owed_usec = OWED_AGES * (double)group->settings.cold_after_usec;
+    double own_bytes = MH_MIN(refault_bytes, loss->out_bytes);
+    loss->debt_usec += lost_usec * own_bytes / MH_MAX(refault_bytes, 1) - budget * elapsed_usec;
+    loss->debt_usec = MH_MIN(MH_MAX(loss->debt_usec, 0), budget * owed_usec);
+    loss->out_bytes -= own_bytes;
+    loss->out_bytes = MH_MAX(MH_MIN(loss->out_bytes, (double)group->counters.swapped_bytes),
+                             loss->out_bytes * exp(-elapsed_usec / owed_usec));
+}
+
+static void find_cost(const struct mh_model *model, struct mh_group *group)
+{
+    const struct mh_memory_counters *counters = &group->counters;
+    /* tmpfs is counted with the files, and goes to the swap. */
+    uint64_t anon_bytes = counters->anon_bytes + counters->shmem_bytes + counters->swapped_bytes + 1;
+    uint64_t file_bytes = mh_excess(counters->file_bytes, counters->shmem_bytes);
+    struct mh_loss *loss = &group->reclaim.loss;
+    loss->usec_a_byte = refault_usec(model, loss, anon_bytes, file_bytes) / (double)(anon_bytes + file_bytes);
+}
+
+static void choose_cut(const struct mh_model *model, struct mh_group *group)
+{
+    struct mh_reclaim_state *state = &group->reclaim;
+    struct mh_loss *loss = &state->loss;
+    uint64_t cold_after_usec = group->settings.cold_after_usec;
+    double left_share =
+        budget_share(model, group) - loss->expected_share - loss->debt_usec / window_usec(model, group);
+    double refault_bytes = left_share * MH_SEC / loss->usec_a_byte;
+    loss->is_spent = left_share <= 0;
+
+    mh_curve_find_rates(&state->curve, &group->heat, cold_after_usec);
+    /* That the budget is spent does not make memory that is never used a part of the working set. */
+    struct mh_cut cut =
+        mh_curve_cut(&state->curve, &group->heat, MH_COLD_STEP,
+                     MH_MAX(refault_bytes, budget_share(model, group) / 2 * MH_SEC / loss->usec_a_byte));
+    state->needed_age_usec = mh_step_usec(cold_after_usec, cut.step + cut.is_partial);
+
+    uint64_t least_usec = MH_MAX(mh_sweep_age_usec(group, model->now_usec), cold_after_usec);
+    cut = mh_curve_cut(&state->curve, &group->heat, mh_step_of(cold_after_usec, least_usec), refault_bytes);
+    state->cold_age_usec = MH_MAX(mh_step_usec(cold_after_usec, cut.step), least_usec);
+    loss->spare_bytes = cut.is_partial ? (uint64_t)cut.bytes : UINT64_MAX;
+    double added_share = cut.refault_bytes * loss->usec_a_byte / MH_SEC;
+    loss->share_a_byte = added_share / MH_MAX(cut.bytes, 1);
+    loss->chosen_share = loss->expected_share + added_share;
+}
+
+void mh_loss_update(const struct mh_model *model, struct mh_group *group)
+{
+    struct mh_reclaim_state *state = &group->reclaim;
+    if (group->is_stale && !group->elapsed_usec)
+        return;
+    find_cost(model, group);
+    mh_curve_learn(&state->curve, &group->heat.uses, group->settings.cold_after_usec);
+    if (group->elapsed_usec)
+        measure(model, group);
+    mh_sweeps_follow(model, group);
+    choose_cut(model, group);
+    state->needed_bytes = mh_working_set_bytes(group);
+    if (!state->loss.is_spent)
+        return;
+    state->step_bytes = 0;
+    state->probe.scan_bytes = 0;
+}
+
+bool mh_loss_wants_timing(const struct mh_model *model, const struct mh_group *group)
+{
+    uint64_t timed_at_usec = group->reclaim.loss.timed_at_usec;
+    return !timed_at_usec || model->now_usec - timed_at_usec > TIMING_AGES * group->settings.cold_after_usec;
+}
+
+void mh_loss_review(const struct mh_model *model, const struct mh_action *action)
+{
+    struct mh_reclaim_state *state = &action->group->reclaim;
+    struct mh_loss *loss = &state->loss;
+    uint64_t bytes = action->kind == MH_ACTION_TRIM ? 0 : MH_MAX(action->done_bytes, action->swapped_bytes);
+    loss->out_bytes += (double)bytes;
+    loss->expected_share += loss->share_a_byte * (double)bytes;
+    if (action->refault_usec) {
+        double usec = loss->swap_usec > 0 ? (loss->swap_usec + (double)action->refault_usec) / 2
+                                          : (double)action->refault_usec;
+        loss->swap_usec = usec;
+        loss->timed_at_usec = model->now_usec;
+    }
+    if (!bytes)
+        return;
+    /* A group may have several actions in a cycle. */
+    state->cycle_bytes = (state->took_at_usec == model->now_usec ? state->cycle_bytes : 0) + bytes;
+    state->step_bytes = MH_MAX(state->step_bytes, 2 * state->cycle_bytes);
+    state->took_at_usec = model->now_usec;
+}
