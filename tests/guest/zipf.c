@@ -52,23 +52,32 @@ static size_t draw_page(void)
     return low * SCATTER % page_count;
 }
 
-/* By Che's approximation, an LRU keeps what was used within some time. Ranks are taken in growing runs. */
-static double lru_pages(double miss_share)
+/* The pages that go unused in so many reads, and the share of the next reads that goes to them. Ranks are
+ * taken in growing runs. */
+static double unused_pages(double reads, double *miss_share)
 {
-    double low = 1, high = 1e12, pages = 0;
-    for (int round = 0; round < 20; round++) {
-        double reads = sqrt(low * high), missed = 0;
-        pages = 0;
-        for (size_t rank = 0, run; rank < page_count; rank += run) {
-            run = rank / 8 + 1 < page_count - rank ? rank / 8 + 1 : page_count - rank;
-            double share = shares[rank + run - 1] - (rank ? shares[rank - 1] : 0);
-            double absent = exp(-reads * share / (double)run);
-            missed += share * absent;
-            pages += (double)run * (1 - absent);
-        }
-        *(missed > miss_share ? &low : &high) = reads;
+    double pages = *miss_share = 0;
+    for (size_t rank = 0, run; rank < page_count; rank += run) {
+        run = rank / 8 + 1 < page_count - rank ? rank / 8 + 1 : page_count - rank;
+        double share = shares[rank + run - 1] - (rank ? shares[rank - 1] : 0);
+        double unused = exp(-reads * share / (double)run);
+        *miss_share += share * unused;
+        pages += (double)run * unused;
     }
     return pages;
+}
+
+/* By Che's approximation, an LRU keeps what was used within some time. It knows no more than the reads so
+ * far, so for fewer misses than that gives, it evicts only a part of what was never used. */
+static double lru_pages(double miss_share, double reads_so_far)
+{
+    double low = 1, high = reads_so_far + 1, missed = 0, pages = 0;
+    for (int round = 0; round < 16; round++) {
+        double reads = sqrt(low * high);
+        pages = unused_pages(reads, &missed);
+        *(missed > miss_share ? &low : &high) = reads;
+    }
+    return (double)page_count - pages * fmin(miss_share / missed, 1);
 }
 
 static size_t resident_pages(char *memory)
@@ -134,8 +143,9 @@ int main(int argc, char **argv)
             faults[seconds % RECENT_SECONDS] = major_faults();
             printf("seconds=%ld resident_bytes=%zu lru_bytes=%.0f major_faults=%ld lost_usec=%ld\n", seconds,
                    resident_pages(memory) * PAGE_BYTES,
-                   lru_pages((double)recent / (double)(rate * RECENT_SECONDS)) * PAGE_BYTES, major_faults(),
-                   (long)(lost_nsec / 1000));
+                   lru_pages((double)recent / (double)(rate * RECENT_SECONDS), (double)(rate * seconds)) *
+                       PAGE_BYTES,
+                   major_faults(), (long)(lost_nsec / 1000));
         }
         int64_t wait_nsec = began_nsec + (batch + 1) * 1000000000LL / BATCHES_A_SECOND - now_nsec();
         if (sigtimedwait(&signals, NULL, &(struct timespec){ 0, wait_nsec > 0 ? wait_nsec : 0 }) == SIGTERM)

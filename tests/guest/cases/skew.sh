@@ -36,10 +36,16 @@ spends_the_budget() {
 }
 
 # Long.
-case_skew_idle() { spends_the_budget idle 5; }
+case_skew_idle() {
+    spends_the_budget idle 5
+}
 
 # Long.
-case_skew_lru_gen() { spends_the_budget lru_gen 10; }
+case_skew_lru_gen() {
+    spends_the_budget lru_gen 10
+}
 
 # Long.
-case_skew_pressure() { spends_the_budget pressure 10; }
+case_skew_pressure() {
+    spends_the_budget pressure 10
+}
