@@ -21,6 +21,10 @@
 #define PAUSE_USEC (2 * MH_MSEC)
 /* For a thread whose migrations the kernel does not tell. */
 #define LOOK_USEC (500 * MH_MSEC)
+/* A thread with less demand than this is likely to fall asleep before it is reached. It is waited for if it
+ * has run within this long. */
+#define SLEEPY_CPUS 0.75
+#define LATELY_USEC (50 * MH_MSEC)
 #define MOST_NEIGHBOURS 16
 #define EVENTS_A_PASS 256
 
@@ -76,6 +80,7 @@ static void read_log(struct mh_keeper *keeper, struct mh_ward *ward)
     for (struct mh_migration migration; mh_migration_log_take(ward->log, &migration);) {
         ward->due_usec = ward->is_asleep ? migration.at_usec : ward->due_usec;
         ward->is_asleep = false;
+        ward->ran_at_usec = migration.at_usec;
         mh_roster_sight(&keeper->roster, ward, migration.cpu, migration.at_usec);
     }
     if (was_full) {
@@ -151,6 +156,24 @@ static bool may_nudge(const struct mh_actor *actor, const struct mh_ward *ward)
            mh_cgroup_holds(actor->root, actor->fs, ward->cgroup_path, ward->cgroup_id, ward->pid);
 }
 
+static bool is_sleepy(const struct mh_ward *ward)
+{
+    return ward->log && ward->demand_cpus < SLEEPY_CPUS;
+}
+
+/* Its ward may have gone while the log was out on loan. */
+static void return_log(struct mh_keeper *keeper, const struct mh_task_id *thread,
+                       struct mh_migration_log *log)
+{
+    struct mh_ward *ward = MH_FIND(keeper->roster.wards, &thread->tid, mh_compare_pids);
+    if (!log || !ward || ward->start_ticks != thread->start_ticks || !ward->is_awaited) {
+        mh_migration_log_free(log);
+        return;
+    }
+    ward->log = log;
+    read_log(keeper, ward);
+}
+
 static void board(struct mh_nudge *nudge, const struct mh_ward *ward)
 {
     nudge->has_only_vcpus = ward->is_vcpu && (!nudge->count || nudge->has_only_vcpus);
@@ -187,12 +210,14 @@ static void nudge_ward(struct shift *shift, struct mh_ward *ward, struct mh_bert
     if (shift->nudger && may_nudge(keeper->actor, ward)) {
         if (berth.partner && may_nudge(keeper->actor, berth.partner))
             board(&nudge, berth.partner);
+        nudge.log = is_sleepy(ward) ? MH_TAKE(ward->log) : NULL;
         pthread_mutex_unlock(&keeper->lock);
         pthread_mutex_lock(&keeper->nudging);
         if (!keeper->is_halted)
             mh_nudge(shift->nudger, &nudge, &shift->helper_usec);
         pthread_mutex_unlock(&keeper->nudging);
         pthread_mutex_lock(&keeper->lock);
+        return_log(keeper, &nudge.passengers[0].thread, nudge.log);
     }
     for (int i = 0; i < nudge.count; i++)
         note_outcome(keeper, &nudge, i);
@@ -206,7 +231,7 @@ static void bring_back(struct shift *shift, struct mh_ward *ward)
     uint64_t now_usec = mh_now_usec();
     if (!mh_ward_is_astray(ward) || now_usec < ward->due_usec)
         return;
-    if (!is_running) {
+    if (!is_running && !(is_sleepy(ward) && now_usec < ward->ran_at_usec + LATELY_USEC)) {
         await_waking(ward, now_usec);
         return;
     }

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
@@ -21,9 +22,14 @@
 #define LONGEST_HOLD_USEC (500 * MH_MSEC)
 /* Where the caller has to wait for longer, the thread would too. */
 #define LONGEST_ARRIVAL_USEC (100 * MH_MSEC)
+/* A sleeper is waited for this long, and stopped once it has run for this long. */
+#define LONGEST_AMBUSH_USEC (50 * MH_MSEC)
+#define WAKING_USEC 20
+#define LONGEST_RETRY_USEC (60 * MH_SEC)
 
 enum stage {
     STAGE_IDLE,
+    STAGE_AMBUSH,
     STAGE_ASKED,
     STAGE_TAKEN,
     STAGE_CALLED_OFF,
@@ -42,6 +48,7 @@ struct mh_nudger {
     atomic_bool must_stop;
     _Atomic enum stage stage;
     struct mh_nudge *nudge;
+    bool has_caught;
     uint64_t helper_usec;
 };
 
@@ -70,6 +77,19 @@ static bool advance(struct mh_nudger *nudger, enum stage from, enum stage to)
     return atomic_compare_exchange_strong(&nudger->stage, &from, to);
 }
 
+/* A mask that someone has set meanwhile stands. Either call fails while the kernel is short of memory. */
+static int put_back(pid_t tid, const struct mh_idset *narrow, const struct mh_idset *own)
+{
+    for (uint64_t end_usec = mh_now_usec() + LONGEST_RETRY_USEC;; usleep(MH_MSEC)) {
+        struct mh_idset mask = { 0 };
+        int r = mh_task_get_affinity(tid, &mask);
+        if (r != -ESRCH && (r < 0 || mh_idset_equal(&mask, narrow)))
+            r = mh_task_set_affinity(tid, own);
+        if (r == 0 || r == -ESRCH || mh_now_usec() > end_usec)
+            return r;
+    }
+}
+
 static int carry(struct mh_nudger *nudger, const struct mh_passenger *passenger, int from_cpu, int to_cpu)
 {
     pid_t tid = passenger->thread.tid;
@@ -87,9 +107,8 @@ static int carry(struct mh_nudger *nudger, const struct mh_passenger *passenger,
     if (!has_mask(tid, &passenger->mask) || !advance(nudger, STAGE_TAKEN, STAGE_NARROW))
         return -EBUSY;
     r = mh_task_set_affinity(tid, &narrow);
-    /* A mask that someone has set meanwhile stands. */
-    if (r == 0 && has_mask(tid, &narrow))
-        r = mh_task_set_affinity(tid, &own);
+    if (r == 0)
+        r = put_back(tid, &narrow, &own);
     nudger->stage = STAGE_TAKEN;
     return r;
 }
@@ -101,6 +120,39 @@ static void carry_over(struct mh_nudger *nudger)
         nudge->passengers[i].result =
             carry(nudger, &nudge->passengers[i], nudge->cpus[i], nudge->cpus[1 - i]);
     nudger->stage = STAGE_IDLE;
+}
+
+/* A short run is over before anyone can come from another CPU. So the helper sleeps on the thread's own,
+ * where an alarm on the thread's CPU time makes it take over at once. */
+static bool lie_in_wait(struct mh_nudger *nudger)
+{
+    const struct mh_nudge *nudge = nudger->nudge;
+    struct pollfd alarm = { .fd = mh_migration_log_fd(nudge->log), .events = POLLIN };
+    for (uint64_t end_usec = mh_now_usec() + LONGEST_AMBUSH_USEC;;) {
+        struct mh_task_stat stat = { 0 };
+        if (mh_task_read_stat(nudger->actor->root, nudge->passengers[0].thread.tid, &stat) < 0 ||
+            stat.cpu != nudge->cpus[0])
+            return false;
+        if (stat.state == 'R')
+            return true;
+        struct timespec left = mh_timespec(mh_excess(end_usec, mh_now_usec()));
+        if (mh_now_usec() >= end_usec || mh_migration_log_alarm(nudge->log, WAKING_USEC) < 0 ||
+            ppoll(&alarm, 1, &left, NULL) <= 0)
+            return false;
+    }
+}
+
+/* Keeps the CPU from what it has caught, until the caller has the other. */
+static void ambush(struct mh_nudger *nudger)
+{
+    bool has_caught = nudger->has_caught = lie_in_wait(nudger);
+    nudger->helper_usec = mh_cpu_usec();
+    nudger->stage = STAGE_IDLE;
+    sem_post(&nudger->answered);
+    int asks = 0;
+    for (uint64_t end_usec = mh_now_usec() + LONGEST_WAIT_USEC;
+         has_caught && !asks && mh_now_usec() < end_usec;)
+        sem_getvalue(&nudger->asked, &asks);
 }
 
 /* Where real time is refused, the nice value has to do. */
@@ -117,7 +169,13 @@ static void *help(void *context)
     set_urgent(true);
     sem_post(&nudger->answered);
     while (!nudger->must_stop) {
-        if (sem_wait(&nudger->asked) < 0 || !advance(nudger, STAGE_ASKED, STAGE_TAKEN))
+        if (sem_wait(&nudger->asked) < 0)
+            continue;
+        if (advance(nudger, STAGE_AMBUSH, STAGE_TAKEN)) {
+            ambush(nudger);
+            continue;
+        }
+        if (!advance(nudger, STAGE_ASKED, STAGE_TAKEN))
             continue;
         carry_over(nudger);
         nudger->helper_usec = mh_cpu_usec();
@@ -186,6 +244,23 @@ static bool record(struct mh_nudger *nudger, struct mh_nudge *nudge)
     return pwrite(nudger->record_fd, text, strlen(text), 0) == (ssize_t)strlen(text);
 }
 
+/* Returns whether the helper has stopped the thread on its CPU. */
+static bool await_catch(struct mh_nudger *nudger)
+{
+    set_urgent(true);
+    nudger->stage = STAGE_AMBUSH;
+    sem_post(&nudger->asked);
+    struct timespec end = mh_timespec(mh_now_usec() + LONGEST_AMBUSH_USEC + LONGEST_WAIT_USEC);
+    if (TEMP_FAILURE_RETRY(sem_clockwait(&nudger->answered, CLOCK_MONOTONIC, &end)) == 0) {
+        nudger->nudge->passengers[0].result = nudger->has_caught ? -EBUSY : -EAGAIN;
+        return nudger->has_caught;
+    }
+    /* A real-time job may have taken the helper's CPU. */
+    mh_task_set_affinity(nudger->helper_tid, &nudger->own_cpus);
+    TEMP_FAILURE_RETRY(sem_wait(&nudger->answered));
+    return false;
+}
+
 /* Returns whether the helper has taken the nudge up. */
 static bool hold_cpu(struct mh_nudger *nudger)
 {
@@ -218,7 +293,8 @@ void mh_nudge(struct mh_nudger *nudger, struct mh_nudge *nudge, uint64_t *helper
     uint64_t started_usec = mh_now_usec();
     if (r == 0)
         r = pin(0, nudge->cpus[1]);
-    if (r == 0 && mh_now_usec() - started_usec < LONGEST_ARRIVAL_USEC && hold_cpu(nudger))
+    if (r == 0 && mh_now_usec() - started_usec < LONGEST_ARRIVAL_USEC &&
+        (!nudge->log || await_catch(nudger)) && hold_cpu(nudger))
         TEMP_FAILURE_RETRY(sem_wait(&nudger->answered));
     set_urgent(false);
     mh_task_set_affinity(0, &nudger->own_cpus);

@@ -1,6 +1,7 @@
 /* Puts a thread on another CPU without it ever running under a mask that is not its own. */
 #pragma once
 #include "memherd/act/actor.h"
+#include "memherd/kernel/migrations.h"
 
 #define MH_NUDGE_FILE "nudge"
 
@@ -19,6 +20,7 @@ struct mh_nudge {
     struct mh_passenger passengers[2];
     int count;
     bool has_only_vcpus;
+    struct mh_migration_log *log; /* of the first, if that sleeps much and is to be waited for */
 };
 
 struct mh_nudger;

@@ -78,10 +78,11 @@ uint64_t mh_tide_due_usec(const struct mh_tide *tide, double fastest_bytes_a_sec
 {
     const struct mh_tide_reading *last = &tide->last;
     /* It has to be seen before it has taken more than this. */
-    double bytes = (double)last->headroom_bytes / 2;
+    double bytes =
+        (double)mh_excess(last->headroom_bytes, last->reserve_bytes) - fastest_bytes_a_second * LAST_SECONDS;
     uint64_t gap_usec =
         MH_MIN(MH_MAX(mh_scale(MH_SEC, bytes / fastest_bytes_a_second), LEAST_GAP_USEC), MOST_GAP_USEC);
-    if (tide->bytes_a_second * mh_share(gap_usec, MH_SEC) > bytes / 16)
+    if (tide->bytes_a_second * mh_share(gap_usec, MH_SEC) > bytes / 32)
         gap_usec = LEAST_GAP_USEC;
     return last->at_usec + gap_usec;
 }

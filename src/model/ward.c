@@ -31,7 +31,9 @@ static double draw(const struct mh_ward *ward, uint64_t salt)
 void mh_ward_await_room(struct mh_ward *ward, int cpu, uint64_t now_usec)
 {
     ward->refused_cpu = cpu;
-    ward->delay_usec = MH_MIN(MH_MAX(2 * ward->delay_usec, LEAST_DELAY_USEC), MOST_DELAY_USEC);
+    /* A thread that mostly sleeps is pushed away by chance meetings, which say little of the next. */
+    uint64_t most_usec = mh_scale(MOST_DELAY_USEC, MH_MIN(ward->demand_cpus * ward->demand_cpus, 1));
+    ward->delay_usec = MH_MAX(MH_MIN(2 * ward->delay_usec, most_usec), LEAST_DELAY_USEC);
     ward->due_usec = now_usec + ward->delay_usec;
 }
 

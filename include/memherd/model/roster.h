@@ -34,6 +34,7 @@ struct mh_ward {
 
     /* src/act's */
     struct mh_migration_log *log;
+    uint64_t ran_at_usec; /* by that */
     uint64_t look_at_usec;
     bool is_awaited;
 };
