@@ -132,7 +132,7 @@ case_adversity() {
     done
 
     start_small_job witness
-    within 30 is_placed witness
+    within 30 is_gathered witness
     within 20 value_is witness memory.min '>=' $((32 * MB))
     finding "$(grep -c . "$DAEMON_LOG") lines logged in $SECONDS s, $(grep -c '^memherd:' "$DAEMON_LOG") of them warnings or errors"
     expect watchdog_is_content

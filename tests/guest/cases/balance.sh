@@ -44,7 +44,7 @@ case_never_confine_wide_job() {
     start_small_job jobs/witness
     manage place=on
     start_daemon
-    within 30 is_placed witness
+    within 30 is_gathered witness
     throughout 4 runs_on_both_nodes wide
 }
 

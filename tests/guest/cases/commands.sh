@@ -47,7 +47,7 @@ case_second_daemon() {
     start_small_job jobs/a
     manage place=on
     start_daemon
-    within 30 is_placed a
+    within 30 is_gathered a
     expect refuses 'already|another|running' memherd run --config "$CONFIG"
     expect refuses 'already|another|running' memherd restore
     expect_cycle
@@ -72,13 +72,13 @@ case_pause_and_explain() {
     expect all_restored
 
     memherd resume
-    within 30 is_placed b
+    within 30 is_gathered b
     expect has_own_affinity a
     expect pages_are a "$pages"
     expect explains jobs/a 'paused.*nothing has been done'
 
     memherd resume jobs/a
-    within 30 is_placed a
+    within 30 is_gathered a
     within 10 explains jobs/a 'moved [0-9.]+ MiB of pid [0-9]+ to node '"$(fullest_node a | cut -d ' ' -f 1)"
     expect explains jobs/a 'no swap.* 2[0-9]\.[0-9] MiB of its cold memory is anonymous'
     expect explains other/c 'not managed: no section matches'

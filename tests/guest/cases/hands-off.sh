@@ -13,7 +13,7 @@ is_unprotected() {
 }
 
 got_all_three() {
-    is_placed "$1" && cold_is "$1" '<' $((12 * MB)) && value_is "${job_group[$1]}" memory.min '>' 0
+    is_gathered "$1" && cold_is "$1" '<' $((12 * MB)) && value_is "${job_group[$1]}" memory.min '>' 0
 }
 
 case_not_opted_in() {
@@ -45,7 +45,7 @@ case_pins_and_policies() {
     each note_pages bound fenced
     manage place=on
     start_daemon
-    within 30 always has_own_affinity pinned -- is_placed witness
+    within 30 always has_own_affinity pinned -- is_gathered witness
     throughout 3 always has_own_affinity pinned -- each is_untouched bound fenced
     expect has_own_affinity threaded
 }
@@ -58,7 +58,7 @@ case_well_placed_job() {
     note_pages settled
     manage place=on
     start_daemon
-    within 30 is_placed witness
+    within 30 is_gathered witness
     throughout 3 pages_are settled "${pages_before[settled]}"
     # The scheduler may take its threads away for a moment. They come back, and the pages stay.
     within 20 is_local settled
@@ -71,7 +71,7 @@ case_short_lived_processes() {
     start_small_job jobs/witness
     manage place=on
     start_daemon
-    within 30 is_placed witness
+    within 30 is_gathered witness
     since=$(migrated_bytes)
     for round in 1 2 3; do
         start_job jobs/brief workload --size 32M --start interleave

@@ -45,7 +45,7 @@ did_no_wrong() {
 gave_most() { cold_is "$1" '<=' $((3 * MB / 2)); }
 
 work_is_done() {
-    each is_placed worker capped && each gave_most worker capped &&
+    each is_gathered worker capped && each gave_most worker capped &&
         value_is jobs/a memory.min '>=' $((10 * MB)) && value_is jobs/capped memory.min '>=' $((10 * MB))
 }
 

@@ -21,7 +21,7 @@ case_no_swap() {
     manage place=on reclaim=on cold_after=3s
     start_daemon
     within 40 cold_is file '<=' $((12 * MB))
-    within 20 is_placed anon
+    within 20 is_gathered anon
     expect logged 'no swap'
 }
 
@@ -31,7 +31,7 @@ case_no_idle_tracking() {
     start_small_job jobs/a
     manage place=on
     start_daemon
-    within 30 is_placed a
+    within 30 is_gathered a
     expect logged 'idle.(page.)?tracking'
 }
 
@@ -40,6 +40,6 @@ case_no_memory_controller() {
     write "$CGROUPS/jobs/cgroup.subtree_control" -memory
     manage place=on reclaim=on protect=on
     start_daemon
-    within 30 is_placed a
+    within 30 is_gathered a
     expect logged 'memory.controller'
 }

@@ -2,7 +2,7 @@
 # Which cgroups are managed, as the configuration and the cgroups change under a running daemon.
 # Guest: --nodes 2 --cpus-per-node 2 --node-memory 512 --light
 
-is_tended() { is_placed "$1" && value_is "${job_group[$1]}" memory.low '>' 0; }
+is_tended() { is_gathered "$1" && value_is "${job_group[$1]}" memory.low '>' 0; }
 
 is_let_go() { value_is "${job_group[$1]}" memory.low == 0; }
 
@@ -38,7 +38,7 @@ case_conf_d() {
     section late 'match=jobs/taken jobs/shadowed' place=on >"$folder/20-late.conf"
     section old match=jobs/ignored place=on >"$folder/30-old.conf.bak"
     start_daemon
-    within 30 is_placed taken
+    within 30 is_gathered taken
     throughout 2 each is_scattered shadowed ignored
 }
 

@@ -141,3 +141,17 @@ case_place_sleeping_servers() {
     done
     within 10 each is_local a b
 }
+
+# They run for a millisecond at a time, and now and then push each other off their CPUs.
+# Long.
+case_place_paced_jobs() {
+    local job
+    for job in a b c; do start_small_job jobs/$job; done
+    manage place=on
+    start_daemon
+    within 30 each is_gathered a b c
+    pause 15
+    kill -STOP "${job_pid[@]}"
+    for job in a b c; do expect is "the local share of $job, in percent," "$(mean_local_pct $job 12)" '>=' 97; done
+    kill -CONT "${job_pid[@]}"
+}

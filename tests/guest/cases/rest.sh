@@ -28,11 +28,11 @@ case_sleeps_until_something_opts_in() {
     await 10 has_published
     within 10 sleeps_for 2
     memherd enable other/a --as quick
-    within 20 is_placed a
+    within 20 is_gathered a
     memherd disable other/a
     within 10 sleeps_for 2
     memherd enable --runtime other/b --as quick
-    within 20 is_placed b
+    within 20 is_gathered b
 }
 
 # No cycle has run for six intervals.
@@ -51,7 +51,7 @@ case_rest_ends_on_a_change() {
     interval=250ms cpu_budget=100%
     manage place=on protect=on cold_after=3s
     start_daemon --verbose
-    within 30 each is_placed mover leaver
+    within 30 each is_gathered mover leaver
     within 90 rests
     kill -HUP "${job_pid[mover]}"
     pause 4 # until the reports are of the new set
@@ -78,7 +78,7 @@ case_large_processes() {
     pages=$(buffer_pages spread)
     manage place=on
     start_daemon
-    within 40 always has_own_affinity spread -- is_placed free
+    within 40 always has_own_affinity spread -- is_gathered free
     within 10 logged 'cgroup=jobs/spread .*memory policy of its own'
     expect pages_are spread "$pages"
 }

@@ -27,6 +27,14 @@ fullest_node() {
     echo "$fullest $((all ? bytes[fullest] * 100 / all : 0))"
 }
 
+# For a job that starts spread, this shows that memherd has been at work. It is for guests that share the host's
+# CPUs, where a nudge takes some 50 ms; place.sh judges how well threads are kept.
+is_gathered() {
+    local fullest
+    fullest=$(fullest_node "$1")
+    is "the share of $1's hot memory on one node, in percent," "${fullest#* }" '>=' $local_pct
+}
+
 # By the kernel's account of the job's buffer. The node is then in BASH_REMATCH[1].
 is_on_a_node() {
     seen="the pages of $1 are $(buffer_pages "$1")"

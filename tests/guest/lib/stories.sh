@@ -93,7 +93,7 @@ story_all_three() {
     manage place=on reclaim=on protect=on cold_after=4s
     start_daemon
     within 40 gave_cold_memory a
-    within 20 is_placed a
+    within 20 is_gathered a
     within 30 value_is jobs/a "$1" '>=' $((32 * MB)) '<=' $(($2 * MB))
 }
 
