@@ -37,10 +37,10 @@ groups:
         annotations:
           summary: "cpu_budget slows memherd down on {{ $labels.instance }}"
 
-      # More than 1% of the hot memory comes back each minute, in a group that memherd has reclaimed from.
+      # A group that memherd has reclaimed from loses more than twice what max_pressure allows.
       - alert: MemherdGroupRefaults
         expr: >-
-          60 * rate(memherd_group_refault_bytes_total[10m]) > 0.01 * memherd_group_hot_bytes
+          avg_over_time(memherd_group_lost_ratio[10m]) > 2 * memherd_group_max_pressure_ratio
           and increase(memherd_group_reclaimed_bytes_total[1h]) > 0
         for: 15m
         labels: {severity: warning}

@@ -80,7 +80,8 @@ descendants. The first section that matches wins.
 	Never reclaim below this size or percentage.
 
 *max_pressure* = 0.1%
-	Reclaim backs off while the group's memory pressure is above this.
+	The share of its time that the group may lose to refaults. Reclaim takes as
+	much cold memory as this buys.
 
 *migrate_rate* = 256M, *reclaim_rate* = 64M
 	The most that is moved or reclaimed in a second, for each managed cgroup.

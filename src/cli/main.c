@@ -64,7 +64,8 @@ static const struct command {
       "Needs no daemon. Called under the name numad, memherd runs this command.\n\n"
       "  -w NCPUS[:MB]  the job's CPUs, which may be a fraction, and memory in MiB\n" SYSROOT_HELP },
     { "restore", mh_cli_restore, "", "Undo the settings that a dead daemon left behind",
-      "Pages that were moved or reclaimed stay where they are.\n" },
+      "Reclaimed pages stay where they are, and so do moved ones, unless tasks are\n"
+      "bound to their node.\n" },
 };
 
 static int print_overview(void)

@@ -59,14 +59,14 @@ tests:
               summary: "cpu_budget slows memherd down on a"
   - interval: 1m
     input_series:
-      - {series: 'memherd_group_refault_bytes_total{instance="a",cgroup="x"}', values: 0+200x60}
-      - {series: 'memherd_group_hot_bytes{instance="a",cgroup="x"}', values: 10000x60}
+      - {series: 'memherd_group_lost_ratio{instance="a",cgroup="x"}', values: 0.003x60}
+      - {series: 'memherd_group_max_pressure_ratio{instance="a",cgroup="x"}', values: 0.001x60}
       - {series: 'memherd_group_reclaimed_bytes_total{instance="a",cgroup="x"}', values: 0+5x60}
-      - {series: 'memherd_group_refault_bytes_total{instance="a",cgroup="calm"}', values: 0+20x60}
-      - {series: 'memherd_group_hot_bytes{instance="a",cgroup="calm"}', values: 10000x60}
+      - {series: 'memherd_group_lost_ratio{instance="a",cgroup="calm"}', values: 0.001x60}
+      - {series: 'memherd_group_max_pressure_ratio{instance="a",cgroup="calm"}', values: 0.001x60}
       - {series: 'memherd_group_reclaimed_bytes_total{instance="a",cgroup="calm"}', values: 0+5x60}
-      - {series: 'memherd_group_refault_bytes_total{instance="a",cgroup="not-ours"}', values: 0+200x60}
-      - {series: 'memherd_group_hot_bytes{instance="a",cgroup="not-ours"}', values: 10000x60}
+      - {series: 'memherd_group_lost_ratio{instance="a",cgroup="not-ours"}', values: 0.003x60}
+      - {series: 'memherd_group_max_pressure_ratio{instance="a",cgroup="not-ours"}', values: 0.001x60}
       - {series: 'memherd_group_reclaimed_bytes_total{instance="a",cgroup="not-ours"}', values: 0x60}
     alert_rule_test:
       - alertname: MemherdGroupRefaults

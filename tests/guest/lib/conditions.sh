@@ -86,5 +86,5 @@ balancing_is() { same "the kernel's balancing switch" "$(<"$BALANCING")" "$1"; }
 
 all_restored() {
     each has_own_affinity "${!job_pid[@]}" && protection_restored &&
-        balancing_is "${balancing_before:-$(<"$BALANCING")}"
+        balancing_is "${administrators_balancing:?}"
 }

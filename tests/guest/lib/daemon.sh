@@ -4,7 +4,6 @@
 readonly CONFIG=/etc/memherd/memherd.conf DAEMON_LOG=$SCRATCH/memherd.log
 
 daemon_pid=''
-balancing_before=''
 # A case may change these.
 daemon=(memherd) interval=1s cpu_budget=25%
 
@@ -31,7 +30,6 @@ manage() {
 # start_daemon [OPTION...]: once every job is under way.
 start_daemon() {
     await_jobs
-    : "${balancing_before:=$(<"$BALANCING")}"
     make_group memherd
     : >>"$DAEMON_LOG"
     in_group memherd "${daemon[@]}" run --config "$CONFIG" "$@" >>"$DAEMON_LOG" 2>&1 &

@@ -66,5 +66,4 @@ start_jobs_that_stay_scattered() {
     interval=100ms cpu_budget=100%
     start_jobs_with_settings cold_after=1s migrate_rate=4K
     await_jobs
-    balancing_before=1
 }

@@ -92,10 +92,15 @@ flush_tlbs_each_second() {
 
 write() { echo "$2" >"$1"; }
 
+# shellcheck disable=SC2034 # all_restored reads it
+administrators_balancing=$(<"$BALANCING")
+
 # set_kernel FILE VALUE, until the end of the case.
+# shellcheck disable=SC2034
 set_kernel() {
     at_end write "$1" "$(<"$1")"
     write "$1" "$2"
+    [ "$1" != "$BALANCING" ] || administrators_balancing=$2
 }
 
 # The guest's root is tmpfs, whose pages can only be swapped. This gives real page cache.
