@@ -43,4 +43,5 @@ void mh_actor_time_swap(const struct mh_actor *actor, const struct mh_model *mod
             time_process(&swapin, model, *process, usecs, &count);
     mh_sort(usecs, count, sizeof(*usecs), mh_compare_u64);
     action->refault_usec = count > TIMED_PAGES / 2 ? usecs[count / 2] : 0;
+    action->read_back_bytes = count * model->page_bytes;
 }

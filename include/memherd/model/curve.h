@@ -82,6 +82,7 @@ struct mh_loss {
     double usec_a_byte; /* of a refault of its unused memory */
     double swap_usec;   /* for one page from the swap; 0 until that is timed */
     uint64_t timed_at_usec;
+    uint64_t read_back_bytes; /* for that; the kernel counts them as refaults of the group */
 
     uint64_t spare_bytes; /* that may go now; UINT64_MAX for all that has reached the cold age */
     double share_a_byte;  /* of those */

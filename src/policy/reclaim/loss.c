@@ -66,10 +66,12 @@ static void measure(const struct mh_model *model, struct mh_group *group)
 {
     struct mh_loss *loss = &group->reclaim.loss;
     double elapsed_usec = (double)group->elapsed_usec;
-    double refault_bytes = (double)group->new_refault_bytes;
+    uint64_t anon_bytes = mh_excess(group->new_refault_bytes, group->new_file_refault_bytes);
+    uint64_t timed_bytes = MH_MIN(anon_bytes, loss->read_back_bytes);
+    loss->read_back_bytes -= timed_bytes;
+    double refault_bytes = (double)(group->new_refault_bytes - timed_bytes);
     double lost_usec =
-        MH_MAX(refault_usec(model, loss, mh_excess(group->new_refault_bytes, group->new_file_refault_bytes),
-                            group->new_file_refault_bytes),
+        MH_MAX(refault_usec(model, loss, anon_bytes - timed_bytes, group->new_file_refault_bytes),
                (double)group->new_stall_usec);
     double budget = budget_share(model, group);
     double weight = -expm1(-elapsed_usec / window_usec(model, group));
@@ -153,6 +155,7 @@ void mh_loss_review(const struct mh_model *model, const struct mh_action *action
     struct mh_loss *loss = &state->loss;
     uint64_t bytes = action->kind == MH_ACTION_TRIM ? 0 : MH_MAX(action->done_bytes, action->swapped_bytes);
     loss->out_bytes += (double)bytes;
+    loss->read_back_bytes += action->read_back_bytes;
     loss->expected_share += loss->share_a_byte * (double)bytes;
     if (action->refault_usec) {
         double usec = loss->swap_usec > 0 ? (loss->swap_usec + (double)action->refault_usec) / 2
