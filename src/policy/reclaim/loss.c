@@ -61,7 +61,8 @@ bool mh_policy_must_brake(const struct mh_model *model, const struct mh_group *g
            budget_share(model, group) * window_usec(model, group);
 }
 
-/* PSI misses swap-ins from zram, and may be off. It does see what else holds the group up. */
+/* PSI misses swap-ins from zram, and may be off. It does see what else holds the group up, which stops
+ * reclaim but is no debt. */
 static void measure(const struct mh_model *model, struct mh_group *group)
 {
     struct mh_loss *loss = &group->reclaim.loss;
@@ -70,9 +71,9 @@ static void measure(const struct mh_model *model, struct mh_group *group)
     uint64_t timed_bytes = MH_MIN(anon_bytes, loss->read_back_bytes);
     loss->read_back_bytes -= timed_bytes;
     double refault_bytes = (double)(group->new_refault_bytes - timed_bytes);
-    double lost_usec =
-        MH_MAX(refault_usec(model, loss, anon_bytes - timed_bytes, group->new_file_refault_bytes),
-               (double)group->new_stall_usec);
+    double refaulted_usec =
+        refault_usec(model, loss, anon_bytes - timed_bytes, group->new_file_refault_bytes);
+    double lost_usec = MH_MAX(refaulted_usec, (double)group->new_stall_usec);
     double budget = budget_share(model, group);
     double weight = -expm1(-elapsed_usec / window_usec(model, group));
     loss->measured_share += weight * (lost_usec / elapsed_usec - loss->measured_share);
@@ -82,7 +83,7 @@ static void measure(const struct mh_model *model, struct mh_group *group)
 
     double owed_usec = OWED_AGES * (double)group->settings.cold_after_usec;
     double own_bytes = MH_MIN(refault_bytes, loss->out_bytes);
-    loss->debt_usec += lost_usec * own_bytes / MH_MAX(refault_bytes, 1) - budget * elapsed_usec;
+    loss->debt_usec += refaulted_usec * own_bytes / MH_MAX(refault_bytes, 1) - budget * elapsed_usec;
     loss->debt_usec = MH_MIN(MH_MAX(loss->debt_usec, 0), budget * owed_usec);
     loss->out_bytes -= own_bytes;
     loss->out_bytes = MH_MAX(MH_MIN(loss->out_bytes, (double)group->counters.swapped_bytes),

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Taking back cold memory.
-# Guest: --nodes 2 --cpus-per-node 2 --node-memory 1024 --swap 1024 --light
+# Guest: --nodes 2 --cpus-per-node 2 --node-memory 1024 --swap 1024
 
 # Of 512 MB, a scattered quarter is in use. 90% of the rest must be back within 60 s.
 reclaims_cold_three_quarters() {
