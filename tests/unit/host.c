@@ -434,8 +434,9 @@ static void reclaim(struct host *host, struct job *job, struct mh_action *action
     assert_true(action->bytes <= MH_MAX(group->settings.reclaim_rate_bytes, 2 * MH_MIB));
     assert_true(action->swap_bytes <= host->model.memory.swap_free_bytes);
     /* The kernel takes a batch at the least. */
-    action->bytes =
-        action->kind == MH_ACTION_RETIRE ? MH_MAX(action->bytes, job->set->spot_bytes) : action->bytes;
+    action->bytes = action->kind == MH_ACTION_RETIRE || action->kind == MH_ACTION_PROBE
+                        ? MH_MAX(action->bytes, job->set->spot_bytes)
+                        : action->bytes;
     action->is_complete = action->kind == MH_ACTION_COOL;
     if (action->kind == MH_ACTION_COOL || group->watched_usec < group->reclaim.cold_age_usec)
         return;

@@ -77,6 +77,7 @@ struct mh_loss {
     double chosen_share;   /* that, and what the memory that may go would add */
     double debt_usec;      /* lost beyond the budget, through memherd's doing */
     double out_bytes;      /* evicted, and not yet back */
+    double out_watched;    /* those, times the seconds that the average is over */
     bool is_spent;
 
     double usec_a_byte; /* of a refault of its unused memory */
@@ -86,4 +87,5 @@ struct mh_loss {
 
     uint64_t spare_bytes; /* that may go now; UINT64_MAX for all that has reached the cold age */
     double share_a_byte;  /* of those */
+    uint64_t blind_bytes; /* that may go now, of memory whose age cannot be seen */
 };

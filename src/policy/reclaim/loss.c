@@ -85,6 +85,7 @@ static void measure(const struct mh_model *model, struct mh_group *group)
     double own_bytes = MH_MIN(refault_bytes, loss->out_bytes);
     loss->debt_usec += refaulted_usec * own_bytes / MH_MAX(refault_bytes, 1) - budget * elapsed_usec;
     loss->debt_usec = MH_MIN(MH_MAX(loss->debt_usec, 0), budget * owed_usec);
+    loss->out_watched += weight * (loss->out_bytes * window_usec(model, group) / MH_SEC - loss->out_watched);
     loss->out_bytes -= own_bytes;
     loss->out_bytes = MH_MAX(MH_MIN(loss->out_bytes, (double)group->counters.swapped_bytes),
                              loss->out_bytes * exp(-elapsed_usec / owed_usec));
@@ -124,6 +125,17 @@ static void choose_cut(const struct mh_model *model, struct mh_group *group)
     double added_share = cut.refault_bytes * loss->usec_a_byte / MH_SEC;
     loss->share_a_byte = added_share / MH_MAX(cut.bytes, 1);
     loss->chosen_share = loss->expected_share + added_share;
+
+    /* Memory that cannot be watched is taken to be like what has gone, with one refault more: so the first
+     * step is one that would fit if all of it came back within cold_after, and the next grow as fast as they
+     * are borne out. */
+    double page_bytes = (double)model->page_bytes;
+    double back_bytes = loss->expected_share * window_usec(model, group) / loss->usec_a_byte;
+    double rate =
+        (back_bytes + page_bytes) / (loss->out_watched + page_bytes * mh_share(cold_after_usec, MH_SEC));
+    rate = MH_MIN(rate, mh_share(MH_SEC, cold_after_usec));
+    loss->blind_bytes = mh_scale(1, (left_share + loss->expected_share) * MH_SEC / loss->usec_a_byte / rate -
+                                        loss->out_bytes);
 }
 
 void mh_loss_update(const struct mh_model *model, struct mh_group *group)

@@ -142,6 +142,8 @@ static void plan_pass(const struct mh_model *model, struct mh_action action, str
     action.bytes = MH_MIN(action.bytes, MH_MIN(bytes, most_cold_bytes(group, pass.kind)));
     action.bytes = MH_MIN(action.bytes, MH_MAX(action.scan_bytes, action.step_bytes));
     action.bytes = MH_MIN(action.bytes, mh_model_spare_bytes(model, pass.leaf));
+    action.bytes =
+        MH_MIN(action.bytes, MH_MAX(group->reclaim.loss.blind_bytes, LEAST_STEP_PAGES * model->page_bytes));
     action.expected_bytes = action.bytes =
         pass.kind == MH_FILE_MEMORY ? action.bytes : MH_MIN(action.bytes, action.swap_bytes);
     mh_plan_add(plan, &action, "%s unmeasured_bytes=%" PRIu64,
