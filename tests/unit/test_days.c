@@ -9,6 +9,7 @@
 #define PAGES 32768
 #define STRIDE 16
 #define PAGE 4096
+#define SAMPLE_BYTES ((uint64_t)STRIDE * PAGE)
 #define INTERVAL 5
 #define READING 20
 #define COLD_AFTER 120
@@ -95,15 +96,15 @@ static void read_samples(struct day *day)
 {
     struct mh_uses *uses = &day->group->heat.uses;
     uses->span_usec = READING * MH_SEC;
-    for (int i = 0; i < PAGES / STRIDE; i++) {
+    for (size_t i = 0; i < PAGES / STRIDE; i++) {
         struct sample *sample = &day->samples[i];
         int step = mh_step_of(COLD_AFTER * MH_SEC, sample->unused * MH_SEC);
         bool is_used = day->used_at[i * STRIDE] > day->now - READING;
         if (!sample->was_out) {
-            uses->watched[step] += STRIDE * PAGE * READING;
-            uses->used_bytes[step] += is_used * STRIDE * PAGE;
+            uses->watched[step] += (float)SAMPLE_BYTES * READING;
+            uses->used_bytes[step] += is_used ? (float)SAMPLE_BYTES : 0;
         }
-        uses->reused_bytes += (sample->woken && is_used) * STRIDE * PAGE;
+        uses->reused_bytes += sample->woken && is_used ? (float)SAMPLE_BYTES : 0;
         sample->woken = is_used && step ? 3 : sample->woken - (sample->woken > 0);
         sample->unused = is_used ? 0 : sample->unused + READING;
         sample->was_used |= is_used;
@@ -120,14 +121,14 @@ static void measure(struct day *day)
         read_samples(day);
     group->total = (struct mh_usage){ .resident_bytes = (uint64_t)(PAGES - day->out_count) * PAGE };
     group->working_bytes = 0;
-    for (int i = 0; i < PAGES / STRIDE; i++) {
+    for (size_t i = 0; i < PAGES / STRIDE; i++) {
         uint64_t usec = day->samples[i].unused * MH_SEC;
         if (day->is_out[i * STRIDE] || day->samples[i].was_out)
             continue;
-        group->heat.bytes[mh_step_of(COLD_AFTER * MH_SEC, usec)] += STRIDE * PAGE;
-        group->total.unused_anon_bytes += (usec >= group->reclaim.cold_age_usec / 2) * STRIDE * PAGE;
+        group->heat.bytes[mh_step_of(COLD_AFTER * MH_SEC, usec)] += (float)SAMPLE_BYTES;
+        group->total.unused_anon_bytes += (usec >= group->reclaim.cold_age_usec / 2) * SAMPLE_BYTES;
         group->working_bytes +=
-            (day->samples[i].was_used && usec < group->reclaim.needed_age_usec) * STRIDE * PAGE;
+            (day->samples[i].was_used && usec < group->reclaim.needed_age_usec) * SAMPLE_BYTES;
     }
     model->now_usec = group->read_at_usec = group->found_at_usec + day->now * MH_SEC;
     model->memory.available_bytes = model->memory.total_bytes / 2;

@@ -120,16 +120,19 @@ saver_mask() {
     kill -USR1 "${pids[1]}"
 }
 
+# measure_locality READINGS: the mean of so many, of ten seconds each.
 measure_locality() {
-    local service shares groups=()
+    local service reading shares sums=() groups=()
     for service in "${SERVICES[@]}"; do groups+=("${cgroup_of[$service]}"); done
-    mapfile -t shares < <("$TOP/tests/guest/locality" 10 "${groups[@]}")
-    for service in "${!SERVICES[@]}"; do locality_of[${SERVICES[service]}]=${shares[service]}; done
+    for ((reading = 0; reading < $1; reading++)); do
+        mapfile -t shares < <("$TOP/tests/guest/locality" 10 "${groups[@]}")
+        echo "local, in percent: ${shares[*]}"
+        for service in "${!SERVICES[@]}"; do sums[service]=$((${sums[service]-0} + shares[service])); done
+    done
+    for service in "${!SERVICES[@]}"; do locality_of[${SERVICES[service]}]=$((sums[service] / $1)); done
 }
 
-ends_local() { is "the local share of $1, in percent," "${locality_of[$1]}" '>=' 95; }
-
-all_are_local() { measure_locality && each ends_local "${SERVICES[@]}"; }
+ends_local() { is "the local share of $1, in percent," "$(observed managed "$1_local_pct")" '>=' 95; }
 
 # each_level COMMAND [ARGUMENT...]: runs COMMAND CGROUP ARGUMENT... for each service and each slice above it.
 each_level() {
@@ -156,12 +159,12 @@ scene_services() {
         within 30 each_level value_is memory.low '>=' $DATA_BYTES
         # Under emulation, cpu_budget stretches a cycle to half a minute.
         within 420 each_level value_is memory.min '>=' $DATA_BYTES
-        within 420 all_are_local
+        pause 60
         each_level watch_least memory.min
         systemctl restart memherd
     fi
     await_more_answers
-    measure_locality
+    measure_locality 4
     observe redis_child_mask "$(saver_mask)"
     for service in "${SERVICES[@]}"; do
         kill "${client_of[$service]}" || fail "the client of $service has ended"
@@ -170,7 +173,6 @@ scene_services() {
         observe "${service}_local_pct" "${locality_of[$service]}"
     done
     if is_managed; then
-        expect each ends_local "${SERVICES[@]}"
         expect each_level least_is memory.min '>=' $DATA_BYTES
         systemctl stop memherd
     fi
@@ -186,4 +188,5 @@ case_services() {
     expect same "what PostgreSQL answered" "$(observed control postgresql_answers)" 'child=4 length=100000'
     expect same "what the JVM answered" "$(observed control java_answers)" 'child=4 cpus=4'
     expect unchanged {redis,postgresql,java}_answers redis_child_mask
+    expect each ends_local "${SERVICES[@]}"
 }
