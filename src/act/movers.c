@@ -1,5 +1,6 @@
 /* The threads that take memherd's additions off a node. */
 #include "memherd/base/clock.h"
+#include "memherd/kernel/bound.h"
 #include "memherd/kernel/maps.h"
 #include "memherd/kernel/meminfo.h"
 #include "memherd/kernel/pagemap.h"
@@ -30,7 +31,7 @@ static int find_refuge(struct mh_retreat *retreat, const struct mh_account *acco
     double best_bytes = 0;
     MH_EACH(shore, retreat->shores) {
         struct mh_node_memory memory;
-        if (shore->node_id == account->node_id ||
+        if (shore->node_id == account->node_id || shore->is_given_up ||
             mh_meminfo_read_node(retreat->root, shore->node_id, &memory) < 0)
             continue;
         const struct mh_account *there = mh_ledger_find(&retreat->ledger, account->pid, shore->node_id);
@@ -56,7 +57,8 @@ static bool plan_errand(struct mh_retreat *retreat, int node_id, struct errand *
         return false;
     errand->account = *largest;
     largest->was_searched |= !largest->extents.count;
-    errand->extent = mh_account_take(largest, STEP_PAGES);
+    errand->extent =
+        mh_account_take(largest, MH_MIN((uint64_t)largest->bytes / mh_page_bytes() + 1, STEP_PAGES));
     errand->bytes = (errand->extent.end - errand->extent.first) * mh_page_bytes();
     return true;
 }
@@ -93,7 +95,11 @@ static uint64_t run_errand(const struct mh_retreat *retreat, const struct errand
     size_t count = (size_t)(errand->extent.end - errand->extent.first);
     for (size_t i = 0; i < count; i++)
         addresses[i] = mh_address((errand->extent.first + i) * mh_page_bytes());
-    if (!mh_task_is_same(retreat->root, account->pid, account->start_ticks) ||
+    /* move_pages heeds no memory policy, and the process may have bound itself since. */
+    struct mh_binding binding = { 0 };
+    if (mh_bound_read(retreat->root, account->live_tid, &binding) < 0 ||
+        !mh_idset_has(&binding.node_ids, errand->to_node_id) ||
+        !mh_task_is_same(retreat->root, account->pid, account->start_ticks) ||
         mh_pages_locate(account->live_tid, count, addresses, statuses) < 0)
         return 0;
     size_t kept = 0;
@@ -151,9 +157,9 @@ static void hold_cpu(bool holds)
     sched_setscheduler(0, holds ? SCHED_FIFO : SCHED_OTHER, &(struct sched_param){ .sched_priority = holds });
 }
 
-void mh_movers_work(struct mh_retreat *retreat, bool is_spare)
+void mh_movers_work(struct mh_retreat *retreat, bool is_spare, uint64_t deadline_usec)
 {
-    for (struct errand errand; !retreat->must_stop;) {
+    for (struct errand errand; !retreat->must_stop && mh_now_usec() < deadline_usec;) {
         bool is_in_peril = mh_shores_are_in_peril(retreat);
         if (is_in_peril && mh_now_usec() >= retreat->bound_until_usec) {
             mh_shores_find_bound(retreat);
@@ -178,7 +184,7 @@ static void *move_away(void *context)
     struct mh_retreat *retreat = mover->retreat;
     setpriority(PRIO_PROCESS, (id_t)gettid(), PRIO_MIN);
     pthread_mutex_lock(&retreat->lock);
-    mh_movers_work(retreat, mover - retreat->movers >= mh_shores_mover_count(retreat));
+    mh_movers_work(retreat, mover - retreat->movers >= mh_shores_mover_count(retreat), UINT64_MAX);
     pthread_mutex_unlock(&retreat->lock);
     mover->is_busy = false;
     return NULL;

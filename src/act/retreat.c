@@ -11,6 +11,8 @@
 #include <unistd.h>
 
 #define READING_LASTS_USEC (5 * MH_SEC)
+/* Well within what systemd allows for a stop, and its watchdog for a cycle. */
+#define LONGEST_END_USEC (30 * MH_SEC)
 
 static void time_move(struct mh_retreat *retreat, uint64_t bytes, uint64_t took_usec)
 {
@@ -158,8 +160,12 @@ void mh_retreat_end(struct mh_retreat *retreat)
     if (retreat->ledger.accounts.count) {
         mh_shores_find_bound(retreat);
         MH_EACH(shore, retreat->shores)
-            shore->is_given_up = mh_idset_has(&retreat->bound_ids, shore->node_id);
-        mh_movers_work(retreat, false);
+            shore->is_given_up = mh_idset_has(&retreat->bound_ids, shore->node_id) &&
+                                 mh_ledger_added_bytes(&retreat->ledger, shore->node_id) >= (int64_t)MH_MIB;
+        /* There is time for a search, which leaves out the mappings that have a policy by now. */
+        MH_EACH(account, retreat->ledger.accounts)
+            mh_account_doubt(account);
+        mh_movers_work(retreat, false, mh_now_usec() + LONGEST_END_USEC);
         MH_EACH(shore, retreat->shores) {
             shore->is_given_up = false;
             shore->calm_bytes = UINT64_MAX;

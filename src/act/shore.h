@@ -54,7 +54,7 @@ void mh_shores_find_bound(struct mh_retreat *retreat);
 int mh_shores_mover_count(const struct mh_retreat *retreat);
 
 /* Moves pages until no node lacks room. A spare mover does so only while there is peril. */
-void mh_movers_work(struct mh_retreat *retreat, bool is_spare);
+void mh_movers_work(struct mh_retreat *retreat, bool is_spare, uint64_t deadline_usec);
 /* These two without the lock. */
 void mh_movers_send(struct mh_retreat *retreat, uint64_t lacking_bytes, bool is_in_peril);
 void mh_movers_join(struct mh_retreat *retreat);

@@ -66,6 +66,12 @@ void mh_account_cover(struct mh_account *account, struct mh_span extent)
         join_extents(account, gap_pages);
 }
 
+void mh_account_doubt(struct mh_account *account)
+{
+    MH_CLEAR(account->extents);
+    account->was_searched = false;
+}
+
 struct mh_span mh_account_take(struct mh_account *account, uint64_t most_pages)
 {
     if (!account->extents.count)
@@ -99,6 +105,8 @@ void mh_ledger_follow(struct mh_ledger *ledger, const struct mh_model *model,
                  account++) {
                 is_managed[account - ledger->accounts.items] = account->start_ticks == (*slot)->start_ticks;
                 account->live_tid = (*slot)->live_tid;
+                if ((*slot)->set >= 0 && group->sets.items[(*slot)->set].policy_bytes)
+                    mh_account_doubt(account);
                 account->bytes = MH_MIN(account->bytes, (int64_t)(*slot)->resident_bytes);
             }
         }

@@ -1,5 +1,6 @@
 /* hoarder MEGABYTES: a job whose memory is spread over the nodes, and read once a second. On SIGUSR1 a child
- * comes to share it, and on SIGUSR2 it gets another address. It prints just enough of the workload's output.
+ * comes to share it, and on SIGUSR2 it gets another address. On SIGHUP it binds that memory to where it is.
+ * It prints just enough of the workload's output.
  */
 #include <err.h>
 #include <numa.h>
@@ -31,6 +32,7 @@ int main(int argc, char **argv)
     sigemptyset(&signals);
     sigaddset(&signals, SIGUSR1);
     sigaddset(&signals, SIGUSR2);
+    sigaddset(&signals, SIGHUP);
     sigaddset(&signals, SIGTERM);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     setlinebuf(stdout);
@@ -50,6 +52,12 @@ int main(int argc, char **argv)
             prctl(PR_SET_PDEATHSIG, SIGKILL);
             puts("fork=1");
             pause();
+        }
+        if (signal == SIGHUP) {
+            int node = -1;
+            numa_move_pages(0, 1, (void *[]){ memory }, NULL, &node, 0);
+            numa_tonode_memory(memory, bytes, node);
+            puts("bind=1");
         }
         if (signal == SIGUSR2) {
             memory = mremap(memory, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, map(bytes));

@@ -266,6 +266,21 @@ static void test_a_sweep_is_learned_and_is_no_part_of_the_working_set(void **sta
     }
 }
 
+static void test_short_gaps_between_sweeps_do_not_erase_a_long_one(void **state)
+{
+    (void)state;
+    struct day *day = day_new(0.1);
+    set_use(day, 256, 0, 100);
+    uint64_t refaults = 0;
+    for (int round = 0; round < 30; round++) {
+        run(day, round % 3 == 2 ? 1200 : 240);
+        use_ranks(day, 0, PAGES);
+        refaults = round == 2 ? day->refaults : refaults;
+    }
+    assert_int_equal(day->refaults, refaults);
+    day_free(day);
+}
+
 /* Each page looks dead until its turn comes, and there is no burst. */
 static void test_a_slow_scan_keeps_to_the_budget(void **state)
 {
@@ -306,6 +321,7 @@ int main(void)
         cmocka_unit_test(test_under_skew_the_budget_is_used_and_kept),
         cmocka_unit_test(test_a_working_set_that_moves_is_no_sweep),
         cmocka_unit_test(test_a_sweep_is_learned_and_is_no_part_of_the_working_set),
+        cmocka_unit_test(test_short_gaps_between_sweeps_do_not_erase_a_long_one),
         cmocka_unit_test(test_a_slow_scan_keeps_to_the_budget),
         cmocka_unit_test(test_a_day_and_a_night_keep_to_the_budget),
     };

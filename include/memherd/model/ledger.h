@@ -32,6 +32,8 @@ struct mh_account *mh_ledger_account(struct mh_ledger *ledger, pid_t pid, uint64
 /* NULL if there is none. */
 struct mh_account *mh_ledger_find(const struct mh_ledger *ledger, pid_t pid, int node_id);
 void mh_account_cover(struct mh_account *account, struct mh_span extent);
+/* Forgets its extents, so that its pages have to be searched for. */
+void mh_account_doubt(struct mh_account *account);
 /* Takes at most so many pages off its extents. */
 struct mh_span mh_account_take(struct mh_account *account, uint64_t most_pages);
 

@@ -46,18 +46,18 @@ static void end_burst(struct mh_group *group, bool stays_in_use)
     struct mh_sweeps *sweeps = &state->sweeps;
     const struct mh_burst *burst = &sweeps->burst;
     uint64_t period_usec = stays_in_use ? 0 : find_period(group);
-    if (period_usec || !sweeps->at_usec ||
+    uint64_t kept_usec = mh_sweep_age_usec(group, burst->seen_at_usec);
+    if ((period_usec && !sweeps->period_usec) || !sweeps->at_usec ||
         burst->began_at_usec - sweeps->at_usec > RARE_AGES * group->settings.cold_after_usec)
         state->loss.debt_usec = MH_MIN(state->loss.debt_usec, burst->debt_usec);
     for (int step = 1; step < MH_STEPS; step++)
         state->curve.used_bytes[step] = MH_MAX(state->curve.used_bytes[step] - burst->used_bytes[step], 0);
 
-    /* A lesser burst does not unteach a sweep. */
-    if (period_usec || mh_sweep_age_usec(group, burst->seen_at_usec) < sweeps->period_usec ||
-        !sweeps->period_usec) {
+    /* Neither a lesser burst nor an early one unteaches a sweep. */
+    if (period_usec || kept_usec <= sweeps->period_usec) {
         sweeps->at_usec = burst->seen_at_usec;
         sweeps->bytes = stays_in_use ? 0 : (uint64_t)burst->bytes;
-        sweeps->period_usec = period_usec;
+        sweeps->period_usec = period_usec ? MH_MAX(period_usec, kept_usec / 2) : 0;
     }
     sweeps->burst = (struct mh_burst){ 0 };
 }

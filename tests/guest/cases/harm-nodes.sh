@@ -88,3 +88,25 @@ case_harm_bound_neighbour_grows_after_a_stop() {
     both_ways scene_bound_neighbour_outlasts
     expect unchanged exit_status
 }
+
+# What leaves one node must not be sent back from the other, and a job's own policy stands.
+case_stop_with_tasks_bound_to_every_node() {
+    local node since pages
+    start_job jobs/a hoarder 100
+    start_job jobs/b hoarder 20
+    for node in 0 1; do
+        set_group other/bound$node cpuset.mems $node
+        in_group other/bound$node sleep 100 &
+        disown
+    done
+    manage place=on
+    start_daemon
+    within 40 each is_on_a_node a b
+    kill -HUP "${job_pid[b]}"
+    await 10 mentions "$SCRATCH/b.log" bind=1
+    since=$(migrated_bytes) pages=$(buffer_pages b)
+    stop_daemon
+    expect logged 'retreat .*reason=tasks_are_bound_there'
+    expect moved_at_most $((70 * MB)) "$since"
+    expect pages_are b "$pages"
+}
