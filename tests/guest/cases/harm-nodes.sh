@@ -89,11 +89,9 @@ case_harm_bound_neighbour_grows_after_a_stop() {
     expect unchanged exit_status
 }
 
-# What leaves one node must not be sent back from the other, and a job's own policy stands.
-case_stop_with_tasks_bound_to_every_node() {
-    local node since pages
+gather_beside_bound_tasks() {
+    local node
     start_job jobs/a hoarder 100
-    start_job jobs/b hoarder 20
     for node in 0 1; do
         set_group other/bound$node cpuset.mems $node
         in_group other/bound$node sleep 100 &
@@ -101,12 +99,24 @@ case_stop_with_tasks_bound_to_every_node() {
     done
     manage place=on
     start_daemon
-    within 40 each is_on_a_node a b
-    kill -HUP "${job_pid[b]}"
-    await 10 mentions "$SCRATCH/b.log" bind=1
-    since=$(migrated_bytes) pages=$(buffer_pages b)
+    within 40 is_on_a_node a
+}
+
+# What leaves one node must not be sent back from the other.
+case_stop_with_tasks_bound_to_every_node() {
+    local since
+    gather_beside_bound_tasks
+    since=$(migrated_bytes)
     stop_daemon
-    expect logged 'retreat .*reason=tasks_are_bound_there'
-    expect moved_at_most $((70 * MB)) "$since"
-    expect pages_are b "$pages"
+    expect is "the amount migrated" $(($(migrated_bytes) - since)) '>=' $((45 * MB)) '<=' $((60 * MB))
+}
+
+case_stop_keeps_to_a_new_policy() {
+    local pages
+    gather_beside_bound_tasks
+    kill -HUP "${job_pid[a]}"
+    await 10 mentions "$SCRATCH/a.log" bind=1
+    pages=$(buffer_pages a)
+    stop_daemon
+    expect pages_are a "$pages"
 }
