@@ -19,12 +19,16 @@
 #define BUDGET_SHARE 0.5
 #define SAVED_SECONDS 10
 #define PAUSE_USEC (2 * MH_MSEC)
+/* Once in debt it rests for this much longer, or hearing of migrations would leave nothing for nudges. */
+#define SAVING_USEC (250 * MH_MSEC)
 /* For a thread whose migrations the kernel does not tell. */
 #define LOOK_USEC (500 * MH_MSEC)
 /* A thread with less demand than this is likely to fall asleep before it is reached. It is waited for if it
  * has run within this long. */
 #define SLEEPY_CPUS 0.75
 #define LATELY_USEC (50 * MH_MSEC)
+/* Of the demand of the busiest thread in its cgroup. */
+#define MINOR_SHARE 0.25
 #define MOST_NEIGHBOURS 16
 #define EVENTS_A_PASS 256
 
@@ -223,9 +227,26 @@ static void nudge_ward(struct shift *shift, struct mh_ward *ward, struct mh_bert
         note_outcome(keeper, &nudge, i);
 }
 
+/* A short budget goes to the threads that do most of the work. */
+static bool is_affordable(const struct shift *shift, const struct mh_ward *ward)
+{
+    if (2 * shift->allowance.level > SAVED_SECONDS * shift->keeper->allowed_cpus * MH_SEC)
+        return true;
+    double most_cpus = 0;
+    MH_EACH(other, shift->keeper->roster.wards)
+        most_cpus = other->post && other->cgroup_id == ward->cgroup_id ? MH_MAX(most_cpus, other->demand_cpus)
+                                                                       : most_cpus;
+    return ward->demand_cpus >= MINOR_SHARE * most_cpus;
+}
+
 static void bring_back(struct shift *shift, struct mh_ward *ward)
 {
     struct mh_keeper *keeper = shift->keeper;
+    if (!is_affordable(shift, ward)) {
+        ward->is_asleep = false;
+        ward->due_usec = mh_now_usec() + SAVED_SECONDS * MH_SEC;
+        return;
+    }
     read_log(keeper, ward);
     bool is_running = look_at(keeper, ward);
     uint64_t now_usec = mh_now_usec();
@@ -291,7 +312,7 @@ static void *keep(void *context)
         uint64_t rest_usec = pay(&shift);
         pthread_mutex_unlock(&keeper->lock);
 
-        struct timespec rest = mh_timespec(MH_MAX(rest_usec, PAUSE_USEC));
+        struct timespec rest = mh_timespec(rest_usec ? rest_usec + SAVING_USEC : PAUSE_USEC);
         if (keeper->is_halted)
             break;
         ppoll(&(struct pollfd){ .fd = keeper->wake_fd, .events = POLLIN }, 1, &rest, NULL);
