@@ -21,6 +21,7 @@ int mh_actor_init(struct mh_actor *actor, const struct mh_root *root, const stru
     mh_guard_init_lock(&actor->lock);
     pthread_mutex_init(&actor->blocks_lock, NULL);
     actor->writes_fd = mh_writes_open();
+    actor->shortage.call_fd = -1;
     actor->shortage.writes_fd = mh_writes_open();
     actor->shortage.leases_fd = mh_lease_listen();
     mh_guard_add(&actor->guard,

@@ -67,7 +67,7 @@ void mh_latch_put_back(struct mh_actor *actor)
         bool must_wait = false;
         MH_EACH(scope, actor->shortage.scopes) {
             must_wait |= scope->latch.opened_at_usec && mh_scope_covers(scope, record->path);
-            if (scope->tight_until_usec && mh_scope_covers(scope, record->path))
+            if (scope->is_void && mh_scope_covers(scope, record->path))
                 record->lifted_bytes = 0;
         }
         if (must_wait || !record->lifted_bytes)

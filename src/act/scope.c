@@ -5,6 +5,7 @@
 #include "memherd/kernel/meminfo.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 /* From the end of the guard's sleep until its write has taken effect. */
 #define REACTION_USEC (8 * MH_MSEC)
@@ -17,6 +18,8 @@
 #define SEARCH_NEEDS 2
 #define ENOUGH_NEEDS 8
 #define SEARCH_LASTS_USEC MH_SEC
+/* Page cache of less than this share of the headroom is not worth a look at each holder. */
+#define NOTABLE_CACHE_SHARE 0.125
 /* Reclaim comes to a page a few times before it is free. So many tries for each are no success. */
 #define VAIN_TRIES 16
 /* Its first pass may only clear accessed bits. The kernel kills after sixteen. */
@@ -27,10 +30,14 @@ static uint64_t growth_in(const struct mh_scope *scope, uint64_t usec)
     return mh_scale(scope->growth_bytes, mh_share(usec, MH_SEC));
 }
 
+static uint64_t kept_cache_bytes(const struct mh_scope *scope)
+{
+    return MH_MIN(scope->room.cache_bytes, mh_excess(scope->hard_bytes, scope->uncached_bytes));
+}
+
 uint64_t mh_scope_headroom(const struct mh_scope *scope)
 {
-    uint64_t kept_bytes = mh_excess(scope->hard_bytes, scope->uncached_bytes);
-    uint64_t bytes = mh_excess(scope->room.cache_bytes, kept_bytes) + SWAP_WEIGHT * scope->swappable_bytes;
+    uint64_t bytes = scope->room.cache_bytes - kept_cache_bytes(scope) + SWAP_WEIGHT * scope->swappable_bytes;
     return scope->room.free_bytes + MH_MIN(bytes, UINT64_MAX - scope->room.free_bytes);
 }
 
@@ -78,7 +85,7 @@ static uint64_t pledged_bytes(uint64_t id, const void *context)
 {
     const struct mh_scope *scope = context;
     const struct mh_holder *holder = MH_FIND(scope->holders, &id, mh_compare_u64);
-    return holder ? holder->most_bytes : 0;
+    return holder && !holder->gives_way ? holder->most_bytes : 0;
 }
 
 /* Voids swappable_bytes once reclaim has been over all that it may swap, and has got nothing. */
@@ -104,6 +111,8 @@ static void check_swappable(struct mh_scope *scope, const struct mh_root *root, 
 static uint64_t uncached_bytes(const struct mh_scope *scope, const struct mh_cgroupfs *fs,
                                const struct mh_holder *holder)
 {
+    if (holder->gives_way)
+        return holder->bytes;
     MH_AUTO(mh_close_fd) int fd = mh_cgroup_open(fs, holder->path, holder->id);
     uint64_t usage_bytes = 0;
     struct mh_evictable memory = { 0 };
@@ -119,17 +128,18 @@ static void search_for_more(struct mh_scope *scope, const struct mh_root *root, 
                             int fd)
 {
     uint64_t enough_bytes = ENOUGH_NEEDS * mh_scope_need(scope);
-    uint64_t all_bytes = scope->room.free_bytes + scope->room.cache_bytes;
     scope->uncached_bytes = scope->swappable_bytes = 0;
-    MH_EACH(holder, scope->holders)
-        if (mh_scope_headroom(scope) < MH_MIN(enough_bytes, all_bytes))
-            scope->uncached_bytes += uncached_bytes(scope, fs, holder);
     struct mh_swap_search search = { scope->node_id, mh_excess(enough_bytes, mh_scope_headroom(scope)),
                                      pledged_bytes, scope, false };
     search.enough_bytes = MH_MIN(search.enough_bytes, scope->swap_room_bytes);
     if (search.enough_bytes)
         scope->swappable_bytes = mh_room_find_swappable(root, fd, &search);
     check_swappable(scope, root, fd);
+    MH_EACH(holder, scope->holders) {
+        uint64_t bytes = mh_scope_headroom(scope);
+        if (bytes < enough_bytes && kept_cache_bytes(scope) > mh_scale(bytes, NOTABLE_CACHE_SHARE))
+            scope->uncached_bytes += uncached_bytes(scope, fs, holder);
+    }
     scope->searched_at_usec = mh_now_usec();
 }
 
@@ -174,6 +184,54 @@ uint64_t mh_scope_estimate(struct mh_scope *scope, uint64_t unused_bytes)
                                                    .room.free_bytes = scope->least_free_bytes });
 }
 
+void mh_scope_weigh(struct mh_scope *scope, const struct mh_root *root, const struct mh_cgroupfs *fs)
+{
+    struct mh_host_memory host = { 0 };
+    mh_meminfo_read_host(root, &host);
+    MH_EACH(holder, scope->holders) {
+        MH_AUTO(mh_close_fd) int fd = mh_cgroup_open(fs, holder->path, holder->id);
+        struct mh_evictable memory = { 0 };
+        uint64_t swap_bytes = 0;
+        /* One that cannot be read is worth nothing. */
+        if (mh_room_read_evictable(fd, scope->node_id, &memory) == 0)
+            mh_memcg_read_swap_room(fd, &swap_bytes);
+        swap_bytes = MH_MIN(MH_MIN(swap_bytes, host.swap_free_bytes), memory.anon_bytes);
+        uint64_t cache_bytes = MH_MIN(memory.cache_bytes, holder->most_bytes);
+        holder->worth_bytes =
+            cache_bytes + SWAP_WEIGHT * MH_MIN(swap_bytes, holder->most_bytes - cache_bytes);
+    }
+}
+
+struct bid {
+    struct mh_holder *holder;
+    double yield;
+};
+
+static int compare_bids(const void *a, const void *b)
+{
+    const struct bid *left = a;
+    const struct bid *right = b;
+    return left->yield != right->yield ? MH_ORDER(right->yield, left->yield)
+                                       : MH_ORDER(left->holder->id, right->holder->id);
+}
+
+bool mh_scope_choose(struct mh_scope *scope, uint64_t bytes)
+{
+    MH_ARRAY(struct bid) bids = { 0 };
+    MH_EACH(holder, scope->holders)
+        MH_PUSH(bids,
+                (struct bid){ holder, mh_share(MH_MIN(holder->worth_bytes, bytes), holder->most_bytes) });
+    MH_SORT(bids, compare_bids);
+    bool is_any_left = false;
+    MH_EACH(bid, bids) {
+        bid->holder->gives_way = bytes && bid->holder->worth_bytes;
+        bytes = mh_excess(bytes, bid->holder->worth_bytes);
+        is_any_left |= !bid->holder->gives_way;
+    }
+    MH_CLEAR(bids);
+    return is_any_left;
+}
+
 bool mh_scope_is_exposed(const struct mh_scope *scope, const struct mh_root *root,
                          const struct mh_cgroupfs *fs)
 {
@@ -181,6 +239,8 @@ bool mh_scope_is_exposed(const struct mh_scope *scope, const struct mh_root *roo
     uint64_t bytes = 0;
     int failure = mh_failure(mh_meminfo_read_host(root, &host));
     for (size_t i = 0; i < scope->holders.count && bytes < SLACK_BYTES; i++) {
+        if (scope->holders.items[i].gives_way)
+            continue;
         MH_AUTO(mh_close_fd)
         int fd = mh_cgroup_open(fs, scope->holders.items[i].path, scope->holders.items[i].id);
         struct mh_evictable memory = { 0 };

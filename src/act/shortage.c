@@ -1,5 +1,6 @@
 /* Takes memory.min back before the kernel would have to kill. memory.low is always set beside it, and stays.
- * The guard sleeps for as long as the headroom would last if all CPUs did nothing but allocate. */
+ * The guard sleeps for as long as the headroom would last if all CPUs did nothing but allocate. It has no
+ * time to choose, and voids all protection in the scope. The worker then finds who has to give way. */
 #include "latch.h"
 #include "memherd/base/clock.h"
 #include "memherd/base/log.h"
@@ -10,6 +11,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
 
 #define PAUSE_INTERVALS 12
 /* Hard protection comes back with this many times the headroom that is needed. */
@@ -42,21 +44,42 @@ static void soften(struct mh_actor *actor, struct mh_scope *scope)
 }
 
 /* Any task may bind itself to a node at any time, and is then killed if that one is full. */
+static uint64_t find_lack(const struct mh_actor *actor, struct mh_scope *scope, double needs)
+{
+    uint64_t wanted_bytes = mh_scale(mh_scope_need(scope), needs);
+    mh_scope_measure(scope, actor->root, actor->fs, wanted_bytes);
+    uint64_t bytes = mh_excess(wanted_bytes, mh_scope_headroom(scope));
+    return bytes && (scope->node_id < 0 || mh_scope_is_exposed(scope, actor->root, actor->fs)) ? bytes : 0;
+}
+
+static uint64_t spare_bytes(const struct mh_scope *scope)
+{
+    return mh_scale(mh_scope_need(scope), RELIEF_NEEDS - 1);
+}
+
+/* Twice as much gives way each time, so that a neighbour who goes on growing is not met too often. */
+static void declare_void(struct mh_shortage *shortage, struct mh_scope *scope)
+{
+    scope->is_void = shortage->is_news = true;
+    scope->voided_at_usec = mh_now_usec();
+    scope->owed_bytes = MH_MAX(2 * MH_MIN(scope->owed_bytes, UINT64_MAX / 2), spare_bytes(scope));
+    if (scope->holders.count > 1 && shortage->call_fd >= 0) {
+        shortage->has_call = true;
+        eventfd_write(shortage->call_fd, 1);
+    }
+}
+
 static void judge(struct mh_actor *actor, struct mh_scope *scope)
 {
     uint64_t now_usec = mh_now_usec();
-    uint64_t wanted_bytes = mh_scale(mh_scope_need(scope), scope->tight_until_usec ? RELIEF_NEEDS : 1);
-    mh_scope_measure(scope, actor->root, actor->fs, wanted_bytes);
-    uint64_t sleep_usec = mh_scope_sleep_usec(scope);
-    if (mh_scope_headroom(scope) < wanted_bytes &&
-        (scope->node_id < 0 || mh_scope_is_exposed(scope, actor->root, actor->fs))) {
-        actor->shortage.is_news |= !scope->tight_until_usec;
+    if (find_lack(actor, scope, scope->is_void ? RELIEF_NEEDS : 1)) {
+        if (!scope->is_void)
+            declare_void(&actor->shortage, scope);
         scope->tight_until_usec = now_usec + actor->shortage.pause_usec + 1;
-    } else if (now_usec >= scope->tight_until_usec) {
-        scope->tight_until_usec = 0;
     }
 
-    if (scope->tight_until_usec)
+    uint64_t sleep_usec = mh_scope_sleep_usec(scope);
+    if (scope->is_void)
         soften(actor, scope);
     else if (scope->room.free_bytes == UINT64_MAX && scope->watches[0] > 0 && scope->watches[1] > 0)
         scope->due_usec = UINT64_MAX;
@@ -74,8 +97,7 @@ uint64_t mh_shortage_look(void *context, bool is_readable)
     uint64_t now_usec = mh_now_usec();
     uint64_t unused_bytes = actor->shortage.scopes.count ? mh_room_host_unused() : 0;
     MH_EACH(scope, actor->shortage.scopes) {
-        uint64_t sleep_usec =
-            scope->id || scope->tight_until_usec ? 0 : mh_scope_estimate(scope, unused_bytes);
+        uint64_t sleep_usec = scope->id || scope->is_void ? 0 : mh_scope_estimate(scope, unused_bytes);
         if (sleep_usec)
             scope->due_usec = now_usec + MH_MIN(sleep_usec, LONGEST_SLEEP_USEC);
         else if (now_usec >= scope->due_usec || !is_whole ||
@@ -142,21 +164,75 @@ void mh_shortage_clear(struct mh_shortage *shortage)
     mh_close_fd(&shortage->leases_fd);
 }
 
+static uint64_t find_lack_without(const struct mh_actor *actor, struct mh_scope *scope, uint64_t bytes)
+{
+    scope->searched_at_usec = 0;
+    return mh_scope_choose(scope, bytes) ? find_lack(actor, scope, RELIEF_NEEDS) : UINT64_MAX;
+}
+
+/* Where protection is in force, only those can be chosen who have none. */
+static void review(struct mh_actor *actor, struct mh_scope *scope)
+{
+    uint64_t now_usec = mh_now_usec();
+    MH_EACH(holder, scope->holders)
+        if (!scope->is_void && !holder->gives_way)
+            holder->worth_bytes = 0;
+    if (now_usec >= scope->tight_until_usec || now_usec - scope->voided_at_usec > actor->shortage.pause_usec)
+        scope->owed_bytes = 0;
+    uint64_t lack_bytes = scope->holders.count ? find_lack_without(actor, scope, 0) : 0;
+    if (lack_bytes) {
+        scope->tight_until_usec = now_usec + actor->shortage.pause_usec + 1;
+        scope->owed_bytes = MH_MAX(scope->owed_bytes, lack_bytes + spare_bytes(scope));
+    }
+    if (now_usec >= scope->tight_until_usec) {
+        scope->tight_until_usec = 0;
+        scope->is_void = false;
+    } else if (!find_lack_without(actor, scope, MH_MAX(scope->owed_bytes, spare_bytes(scope)))) {
+        scope->is_void = false;
+    } else if (scope->is_void) {
+        mh_scope_choose(scope, 0);
+        scope->searched_at_usec = 0;
+    }
+    if (scope->is_void)
+        soften(actor, scope);
+    else
+        judge(actor, scope);
+}
+
+static void tell_model(const struct mh_scope *scope, struct mh_model *model,
+                       const struct mh_cgroup_index *index)
+{
+    const struct mh_place_of_cgroup *place = mh_cgroup_index_find(index, scope->id);
+    model->is_tight |= !scope->id && scope->is_void;
+    if (scope->id && place)
+        model->cgroups.items[place->index].is_tight = scope->is_void || scope->latch.opened_at_usec;
+    MH_EACH(holder, scope->holders) {
+        place = holder->gives_way ? mh_cgroup_index_find(index, holder->id) : NULL;
+        if (place)
+            model->cgroups.items[place->index].gives_way = true;
+    }
+}
+
 void mh_shortage_claim(struct mh_actor *actor, struct mh_model *model, const struct mh_cgroup_index *index)
 {
+    actor->shortage.has_call = false;
+    MH_EACH(scope, actor->shortage.scopes) {
+        pthread_mutex_lock(&actor->lock);
+        bool is_due = scope->is_void || (scope->tight_until_usec && mh_now_usec() >= scope->tight_until_usec);
+        pthread_mutex_unlock(&actor->lock);
+        if (!is_due)
+            continue;
+        mh_scope_weigh(scope, actor->root, actor->fs);
+        pthread_mutex_lock(&actor->lock);
+        review(actor, scope);
+        pthread_mutex_unlock(&actor->lock);
+    }
     model->is_tight = false;
     MH_EACH(cgroup, model->cgroups)
-        cgroup->is_tight = false;
+        cgroup->is_tight = cgroup->gives_way = false;
     pthread_mutex_lock(&actor->lock);
-    MH_EACH(scope, actor->shortage.scopes) {
-        const struct mh_place_of_cgroup *place = mh_cgroup_index_find(index, scope->id);
-        if (scope->tight_until_usec)
-            judge(actor, scope);
-        model->is_tight |= !scope->id && scope->tight_until_usec;
-        if (scope->id && place)
-            model->cgroups.items[place->index].is_tight =
-                scope->tight_until_usec || scope->latch.opened_at_usec;
-    }
+    MH_EACH(scope, actor->shortage.scopes)
+        tell_model(scope, model, index);
     actor->shortage.is_news = false;
     pthread_mutex_unlock(&actor->lock);
 }
@@ -201,8 +277,10 @@ static void draft_scopes(const struct mh_model *model, const struct mh_guard *gu
             draft->swap_room_bytes = parent ? parent->swap_room_bytes : UINT64_MAX;
         }
         for (int above = cgroup->parent; cgroup->pledge.is_holder; above = cgroups[above].parent) {
-            hold_in(&drafts[above + 1], (struct mh_holder){ cgroup->id, cgroup->path,
-                                                            cgroup->pledge.own_bytes, cgroup->pledge.bytes });
+            hold_in(&drafts[above + 1], (struct mh_holder){ .id = cgroup->id,
+                                                            .path = cgroup->path,
+                                                            .bytes = cgroup->pledge.own_bytes,
+                                                            .most_bytes = cgroup->pledge.bytes });
             if (above < 0 || cgroups[above].pledge.is_holder)
                 break;
         }
@@ -239,7 +317,14 @@ static bool renew(struct mh_actor *actor, struct mh_scope *draft, struct mh_scop
         draft->least_free_bytes = old->least_free_bytes;
         draft->unused_bytes = old->unused_bytes;
         draft->due_usec = old->due_usec;
+        draft->is_void = old->is_void;
+        draft->voided_at_usec = old->voided_at_usec;
+        draft->owed_bytes = old->owed_bytes;
         draft->tight_until_usec = old->tight_until_usec;
+        MH_EACH(holder, draft->holders) {
+            const struct mh_holder *same = MH_FIND(old->holders, &holder->id, mh_compare_u64);
+            holder->gives_way = same && same->gives_way;
+        }
     } else {
         watch_limits(actor, draft);
     }

@@ -93,6 +93,24 @@ static void change_settings(struct mh_herd *herd, struct mh_plan *plan, bool is_
     pthread_mutex_unlock(&herd->settings_lock);
 }
 
+void mh_herd_protect_again(struct mh_herd *herd)
+{
+    struct mh_model *model = &herd->sampler.model;
+    MH_AUTO(mh_plan_clear) struct mh_plan plan = { 0 };
+    herd->actor.shortage.has_call = false;
+    mh_budget_charge(herd);
+    if (herd->last_error || !lock_settings(herd))
+        return;
+    mh_actor_claim(&herd->actor, model);
+    mh_policy_plan_protection(model, &plan);
+    mh_actor_apply_settings(&herd->actor, model, &plan);
+    pthread_mutex_unlock(&herd->settings_lock);
+    MH_EACH(action, plan.actions)
+        if (mh_actor_report(&herd->actor, model, action))
+            mh_history_add(&herd->status.history, model, action);
+    mh_budget_forgive(herd);
+}
+
 uint64_t mh_herd_interval_usec(const struct mh_herd *herd)
 {
     const struct mh_daemon_settings *settings = mh_config_daemon(herd->config);

@@ -111,6 +111,8 @@ bool mh_herd_await(const struct mh_herd *herd, uint64_t until_usec, int fd);
 
 /* cycle.c: returns whether another must follow, to see what this one has done or could not do. */
 bool mh_herd_cycle(struct mh_herd *herd);
+/* Between two cycles: gives back what the guard has taken from those who need not give way. */
+void mh_herd_protect_again(struct mh_herd *herd);
 /* The least time from one to the next. */
 uint64_t mh_herd_interval_usec(const struct mh_herd *herd);
 

@@ -118,7 +118,9 @@ void mh_herd_work(struct mh_herd *herd)
     struct clock clock = { .owes_cycle = true };
     while (!herd->must_stop) {
         if (mh_herd_is_wanted(herd)) {
-            if (herd->has_command)
+            if (herd->actor.shortage.has_call)
+                mh_herd_protect_again(herd);
+            else if (herd->has_command)
                 answer_command(herd, &clock);
             else
                 reload_if_asked(herd);

@@ -128,7 +128,7 @@ bool mh_herd_is_told_to_stop(void)
 int mh_herd_serve(struct mh_herd *herd)
 {
     MH_AUTO(mh_close_fd) int done_fd = eventfd(0, EFD_CLOEXEC);
-    herd->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    herd->actor.shortage.call_fd = herd->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     struct loop loop = { .herd = herd, .done_fd = done_fd };
     MH_AUTO(sd_event_unrefp) sd_event *event = NULL;
     /* Left to the loop, these would keep it from being freed (systemd 252). */

@@ -8,7 +8,7 @@
 /* When the worker should break off for the flags that are set. */
 static uint64_t wanted_at_usec(const struct mh_herd *herd)
 {
-    if (herd->must_stop)
+    if (herd->must_stop || herd->actor.shortage.has_call)
         return 0;
     return MH_MIN(herd->must_reload ? herd->heeds_reload_at_usec : UINT64_MAX,
                   herd->has_command ? herd->heeds_command_at_usec : UINT64_MAX);

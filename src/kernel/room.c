@@ -9,9 +9,11 @@
 #include <string.h>
 #include <sys/sysinfo.h>
 
-#define MOST_VISITS 256
+#define MOST_VISITS 512
 #define DEEPEST 16
 #define NOTABLE_BYTES MH_MIB
+/* A level is left once the rest of it cannot add this share to what was found. */
+#define NOTABLE_SHARE 0.125
 
 static uint64_t cache_in(const char *meminfo)
 {
@@ -111,13 +113,21 @@ int mh_room_read_effort(const struct mh_root *root, struct mh_swap_effort *effor
     return r;
 }
 
-/* Of one cgroup's children. */
+struct child {
+    char *name;
+    uint64_t pledged_bytes;
+    uint64_t protected_bytes;
+    uint64_t open_bytes; /* of its usage */
+};
+
+/* One cgroup's children. */
 struct level {
     const struct mh_swap_search *search;
-    unsigned *visits;
+    unsigned *visits_left;
+    unsigned spared_visits; /* for the levels below */
     unsigned depth;
-    uint64_t most_bytes;
-    uint64_t found_bytes;
+    MH_ARRAY(struct child) children;
+    uint64_t open_bytes; /* of those that are yet to be searched */
     bool has_memory;
 };
 
@@ -126,7 +136,7 @@ static uint64_t usable_swap(const struct mh_swap_search *search, uint64_t bytes)
     return bytes && search->ignores_swap_size ? UINT64_MAX : bytes;
 }
 
-static int visit(int folder_fd, const struct dirent *entry, void *context)
+static int list_child(int folder_fd, const struct dirent *entry, void *context)
 {
     struct level *level = context;
     if (entry->d_type != DT_DIR)
@@ -134,39 +144,72 @@ static int visit(int folder_fd, const struct dirent *entry, void *context)
     MH_AUTO(mh_close_fd) int fd = openat(folder_fd, entry->d_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     uint64_t usage_bytes = 0;
     level->has_memory |= MH_TRY(mh_memcg_read_usage(fd, &usage_bytes)) != -ENOENT;
-    if (++*level->visits > MOST_VISITS || level->depth > DEEPEST || level->found_bytes >= level->most_bytes)
+    if (*level->visits_left <= level->spared_visits || level->depth > DEEPEST)
         return -ERANGE; /* ends this level, and is no failure */
-    uint64_t protected_bytes = 0;
-    if (usage_bytes < NOTABLE_BYTES ||
-        MH_TRY(mh_memcg_read_protection(fd, MH_MEMORY_MIN, &protected_bytes)) < 0)
+    --*level->visits_left;
+    struct child child = { .pledged_bytes =
+                               level->search->pledged_bytes(entry->d_ino, level->search->context) };
+    if (mh_excess(usage_bytes, child.pledged_bytes) < NOTABLE_BYTES ||
+        MH_TRY(mh_memcg_read_protection(fd, MH_MEMORY_MIN, &child.protected_bytes)) < 0)
         return 0;
-    /* The cache of one that has a pledge is weighed as if its anonymous memory took the protection first. */
-    uint64_t pledged_bytes = level->search->pledged_bytes(entry->d_ino, level->search->context);
-    struct mh_evictable memory = { 0 };
-    if (pledged_bytes) {
-        MH_TRY(mh_room_read_evictable(fd, level->search->node_id, &memory));
-        usage_bytes = memory.anon_bytes;
-        protected_bytes = MH_MAX(protected_bytes, pledged_bytes);
-    }
-
-    uint64_t swap_bytes = 0;
-    MH_TRY(mh_memcg_read_swap_room(fd, &swap_bytes));
-    uint64_t most_bytes =
-        MH_MIN(mh_excess(usage_bytes, protected_bytes), usable_swap(level->search, swap_bytes));
-    struct level below = { level->search,
-                           level->visits,
-                           level->depth + 1,
-                           MH_MIN(most_bytes, level->most_bytes - level->found_bytes),
-                           0,
-                           false };
-    if (!below.most_bytes)
-        return 0;
-    MH_TRY(mh_read_folder(fd, ".", visit, &below));
-    if (!below.has_memory &&
-        (pledged_bytes || MH_TRY(mh_room_read_evictable(fd, level->search->node_id, &memory)) == 0))
-        below.found_bytes = mh_excess(memory.anon_bytes, protected_bytes);
-    level->found_bytes += MH_MIN(below.found_bytes, below.most_bytes);
+    child.name = mh_strdup(entry->d_name);
+    child.protected_bytes = MH_MAX(child.protected_bytes, child.pledged_bytes);
+    child.open_bytes = mh_excess(usage_bytes, child.protected_bytes);
+    level->open_bytes += child.open_bytes;
+    MH_PUSH(level->children, child);
     return 0;
+}
+
+static int compare_children(const void *a, const void *b)
+{
+    return MH_ORDER(((const struct child *)b)->open_bytes, ((const struct child *)a)->open_bytes);
+}
+
+static int search_level(int fd, struct level *level, uint64_t most_bytes, uint64_t *found_bytes);
+
+static int search_child(int folder_fd, const struct level *level, const struct child *child,
+                        uint64_t most_bytes, uint64_t *found_bytes)
+{
+    MH_AUTO(mh_close_fd) int fd = openat(folder_fd, child->name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    /* The cache of one that has a pledge is weighed as if its anonymous memory took the protection first. */
+    struct mh_evictable memory = { 0 };
+    if (child->pledged_bytes) {
+        MH_TRY(mh_room_read_evictable(fd, level->search->node_id, &memory));
+        most_bytes = MH_MIN(most_bytes, mh_excess(memory.anon_bytes, child->protected_bytes));
+    }
+    uint64_t swap_bytes = 0;
+    if (most_bytes)
+        MH_TRY(mh_memcg_read_swap_room(fd, &swap_bytes));
+    most_bytes = MH_MIN(MH_MIN(most_bytes, child->open_bytes), usable_swap(level->search, swap_bytes));
+    if (!most_bytes)
+        return 0;
+    struct level below = { .search = level->search,
+                           .visits_left = level->visits_left,
+                           .depth = level->depth + 1 };
+    uint64_t bytes = 0;
+    MH_TRY(search_level(fd, &below, most_bytes, &bytes));
+    if (!below.has_memory &&
+        (child->pledged_bytes || MH_TRY(mh_room_read_evictable(fd, level->search->node_id, &memory)) == 0))
+        bytes = mh_excess(memory.anon_bytes, child->protected_bytes);
+    *found_bytes += MH_MIN(bytes, most_bytes);
+    return 0;
+}
+
+/* The largest first. */
+static int search_level(int fd, struct level *level, uint64_t most_bytes, uint64_t *found_bytes)
+{
+    level->spared_visits = *level->visits_left / 2;
+    int failure = mh_failure(mh_read_folder(fd, ".", list_child, level));
+    MH_SORT(level->children, compare_children);
+    MH_EACH(child, level->children) {
+        if (!failure && *found_bytes < most_bytes &&
+            level->open_bytes > mh_scale(*found_bytes, NOTABLE_SHARE))
+            failure = search_child(fd, level, child, most_bytes - *found_bytes, found_bytes);
+        level->open_bytes -= child->open_bytes;
+        free(child->name);
+    }
+    MH_CLEAR(level->children);
+    return failure;
 }
 
 uint64_t mh_room_find_swappable(const struct mh_root *root, int fd, const struct mh_swap_search *search)
@@ -180,7 +223,9 @@ uint64_t mh_room_find_swappable(const struct mh_root *root, int fd, const struct
     if (swappiness)
         mh_memcg_read_swap_room(fd, &swap_bytes);
     swap_bytes = usable_swap(search, MH_MIN(swap_bytes, memory.swap_free_bytes));
-    unsigned visits = 0;
-    struct level top = { search, &visits, 0, MH_MIN(swap_bytes, search->enough_bytes), 0, false };
-    return top.most_bytes && !mh_failure(mh_read_folder(fd, ".", visit, &top)) ? top.found_bytes : 0;
+    unsigned visits_left = MOST_VISITS;
+    struct level top = { .search = search, .visits_left = &visits_left };
+    uint64_t most_bytes = MH_MIN(swap_bytes, search->enough_bytes);
+    uint64_t found_bytes = 0;
+    return most_bytes && search_level(fd, &top, most_bytes, &found_bytes) == 0 ? found_bytes : 0;
 }

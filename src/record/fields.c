@@ -163,7 +163,7 @@ static SHAPE(protection, F(current_bytes), F(admin_bytes), F(is_contested));
 static SHAPE(cgroup, F(id), F(path), F(parent, .index = MH_CGROUPS, OPTIONAL), F(group), F(leads_to_group),
     F(cpus), F(has_protection), F(is_leaf), F(usage_bytes), F(counters, OF(counters)),
     BY_NODE(generations, OF(generations), OPTIONAL), F(limit_bytes), F(swap_room_bytes),
-    FIXED(protection, OF(protection)), F(is_tight), F(is_opted_out), F(pod.qos, RANGE(0, MH_QOS_GUARANTEED)),
+    FIXED(protection, OF(protection)), F(is_tight), F(gives_way), F(is_opted_out), F(pod.qos, RANGE(0, MH_QOS_GUARANTEED)),
     F(pod.request_bytes));
 #undef T
 #define T struct mh_node

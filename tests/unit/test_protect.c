@@ -241,6 +241,23 @@ static void test_it_is_soft_where_memory_is_short_and_stays_pledged(void **state
     host_free(host);
 }
 
+static void test_one_that_gives_way_leaves_the_others_theirs_and_no_surplus(void **state)
+{
+    (void)state;
+    struct host *host = host_new(2, 2, MH_GIB);
+    struct job *first = host_start(host, working(256 * MH_MIB));
+    struct job *second = host_start(host, working(128 * MH_MIB));
+    host_run(host, 3);
+    uint64_t bytes = min_of(second->cgroup);
+    first->cgroup->gives_way = true;
+    host_run(host, 1);
+    assert_true(!min_of(first->cgroup) && low_of(first->cgroup) >= 256 * MH_MIB);
+    assert_true(bytes >= 128 * MH_MIB && min_of(second->cgroup) == bytes);
+    assert_int_equal(min_of(&host->model.cgroups.items[0]), bytes);
+    assert_contains(mh_hold_text(first->group, MH_DUTY_PROTECT), "too short for every group");
+    host_free(host);
+}
+
 static void test_a_new_group_gets_soft_protection_from_what_the_others_leave(void **state)
 {
     (void)state;
@@ -366,6 +383,7 @@ int main(void)
         cmocka_unit_test(test_a_shortage_is_shared_fairly),
         cmocka_unit_test(test_a_claim_counts_only_as_far_as_its_ancestors_back_it),
         cmocka_unit_test(test_it_is_soft_where_memory_is_short_and_stays_pledged),
+        cmocka_unit_test(test_one_that_gives_way_leaves_the_others_theirs_and_no_surplus),
         cmocka_unit_test(test_a_new_group_gets_soft_protection_from_what_the_others_leave),
         cmocka_unit_test(test_an_earlier_daemons_value_stands_until_the_group_is_measured),
         cmocka_unit_test(test_an_estimate_a_dry_run_and_a_contested_value_get_no_hard_protection),

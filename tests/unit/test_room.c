@@ -152,6 +152,53 @@ static void test_only_memory_that_may_go_to_swap_is_swappable(void **state)
     assert_int_equal(swappable_megabytes(tree), 0);
 }
 
+static void test_the_largest_is_found_among_many(void **state)
+{
+    struct tree *tree = *state;
+    tree_write(tree, "proc/meminfo", "SwapFree: 10240000 kB\n");
+    tree_write(tree, "proc/sys/vm/swappiness", "60\n");
+    put_cgroup(tree, "pods", 5498);
+    for (int i = 0; i < 250; i++) {
+        MH_AUTO(mh_freep) char *pod = mh_format("pods/%d", i);
+        MH_AUTO(mh_freep) char *container = mh_format("%s/app", pod);
+        put_cgroup(tree, pod, i == 137 ? 5000 : 2);
+        put_cgroup(tree, container, i == 137 ? 5000 : 2);
+    }
+    assert_in_range(swappable_megabytes(tree), 5000, 5498);
+}
+
+/* A letter for each holder that gives way. */
+static const char *chosen_for(struct mh_scope *scope, uint64_t megabytes, bool leaves_any)
+{
+    static char letters[8];
+    assert_int_equal(mh_scope_choose(scope, megabytes * MH_MIB), leaves_any);
+    char *end = letters;
+    MH_EACH(holder, scope->holders)
+        if (holder->gives_way)
+            *end++ = (char)holder->id;
+    *end = 0;
+    return letters;
+}
+
+static void test_those_give_way_who_lose_the_least_for_it(void **state)
+{
+    (void)state;
+    struct mh_holder holders[] = {
+        { .id = 'a', .most_bytes = 9000 * MH_MIB, .worth_bytes = 9000 * MH_MIB },
+        { .id = 'b', .most_bytes = 100 * MH_MIB, .worth_bytes = 50 * MH_MIB },
+        { .id = 'c', .most_bytes = 100 * MH_MIB, .worth_bytes = 100 * MH_MIB },
+        { .id = 'd', .most_bytes = 10 * MH_MIB },
+    };
+    struct mh_scope scope = { .holders = { .items = holders, .count = MH_COUNT(holders) } };
+    assert_string_equal(chosen_for(&scope, 100, true), "c");
+    assert_string_equal(chosen_for(&scope, 140, true), "bc");
+    assert_string_equal(chosen_for(&scope, 9000, true), "a");
+    assert_string_equal(chosen_for(&scope, 90000, true), "abc");
+    assert_string_equal(chosen_for(&scope, 0, true), "");
+    scope.holders.count--;
+    assert_string_equal(chosen_for(&scope, 90000, false), "abc");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -162,6 +209,8 @@ int main(void)
         cmocka_unit_test(test_an_estimate_charges_a_node_with_every_fall_and_credits_it_with_no_rise),
         TREE_TEST(test_a_cgroups_lists_are_read_by_node),
         TREE_TEST(test_only_memory_that_may_go_to_swap_is_swappable),
+        TREE_TEST(test_the_largest_is_found_among_many),
+        cmocka_unit_test(test_those_give_way_who_lose_the_least_for_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

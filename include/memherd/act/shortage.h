@@ -4,12 +4,16 @@
 #include "memherd/kernel/cgroup.h"
 #include "memherd/kernel/room.h"
 
+#include <stdatomic.h>
+
 /* A group's cgroup. Protection that goes to its anonymous memory keeps no page cache from the kernel. */
 struct mh_holder {
     uint64_t id;
     char *path;
     uint64_t bytes;
-    uint64_t most_bytes; /* its whole pledge */
+    uint64_t most_bytes;  /* its whole pledge */
+    uint64_t worth_bytes; /* the headroom that the scope would gain without it, when last weighed */
+    bool gives_way;       /* it goes without, so that the others need not */
 };
 
 /* The lease on a cgroup's memory.max. */
@@ -50,7 +54,11 @@ struct mh_scope {
     uint64_t least_free_bytes; /* what is left of its free memory, at the least */
     uint64_t unused_bytes;     /* the host's free pages then */
     uint64_t due_usec;
-    uint64_t tight_until_usec; /* until then there is no hard protection below it; 0 if there may be */
+
+    bool is_void; /* there is no hard protection below it */
+    uint64_t voided_at_usec;
+    uint64_t owed_bytes;       /* the headroom that those who give way must be worth */
+    uint64_t tight_until_usec; /* until then some or all go without; 0 if none does */
 };
 
 /* What the guard uses of it is under the actor's lock. */
@@ -59,7 +67,9 @@ struct mh_shortage {
     int writes_fd;                    /* tells of writes to their limits */
     int leases_fd;                    /* and of those that are about to be made */
     uint64_t pause_usec;
-    bool is_news; /* a scope has become tight since the model was told */
+    bool is_news;         /* a scope has been voided since the model was told */
+    atomic_bool has_call; /* some of its holders may get their protection back before the next cycle */
+    int call_fd;          /* an eventfd of another's, signalled when that is set; or -1 */
 };
 
 /* The arithmetic, apart from any reading. */
@@ -68,6 +78,9 @@ uint64_t mh_scope_headroom(const struct mh_scope *scope);
 uint64_t mh_scope_need(const struct mh_scope *scope);
 /* How long the guard may sleep; 0 if it cannot be in time. */
 uint64_t mh_scope_sleep_usec(const struct mh_scope *scope);
+/* Has holders give way that are worth `bytes`, or all that are worth anything. It starts with those that give
+ * up the least for it. Returns whether any holder is left. */
+bool mh_scope_choose(struct mh_scope *scope, uint64_t bytes);
 /* Takes a new reading. */
 void mh_scope_follow(struct mh_scope *scope, const struct mh_room *room);
 void mh_swap_trust_follow(struct mh_swap_trust *trust, const struct mh_swap_effort *effort,
@@ -81,6 +94,8 @@ void mh_scope_measure(struct mh_scope *scope, const struct mh_root *root, const 
 /* For the host or a node, from the host's free pages alone: how long the guard may sleep, or 0 if it has to
  * measure. */
 uint64_t mh_scope_estimate(struct mh_scope *scope, uint64_t unused_bytes);
-/* Whether the protected groups have memory on the node that the kernel could take if they were not. */
+/* Sets each holder's worth. */
+void mh_scope_weigh(struct mh_scope *scope, const struct mh_root *root, const struct mh_cgroupfs *fs);
+/* Whether those that do not give way have memory on the node that the kernel could take if they did. */
 bool mh_scope_is_exposed(const struct mh_scope *scope, const struct mh_root *root,
                          const struct mh_cgroupfs *fs);

@@ -62,6 +62,7 @@ struct mh_cgroup {
     struct mh_protection_value protection[MH_PROTECTIONS];
     struct mh_pledge pledge;
     bool is_tight;        /* its limit could be reached before the guard can take hard protection back */
+    bool gives_way;       /* memory is short, and it goes without that so that others need not */
     uint64_t spare_bytes; /* what may still be reclaimed above the administrator's protection */
     struct mh_cgroup_reading reading;
     struct mh_cgroup_entry entry;

@@ -10,6 +10,10 @@ void mh_policy_follow_settings(struct mh_model *model);
 /* Appends this cycle's actions, the quick ones first. */
 void mh_policy_decide(struct mh_model *model, struct mh_plan *plan);
 
+/* Appends the writes for the last grants of protection, as far as there is room for them now, and sets each
+ * cgroup's pledge. */
+void mh_policy_plan_protection(struct mh_model *model, struct mh_plan *plan);
+
 /* Learns from how an action went. */
 void mh_policy_review(struct mh_model *model, const struct mh_action *action);
 

@@ -1,5 +1,6 @@
 #include "protect.h"
 #include "memherd/model/rush.h"
+#include "memherd/policy/policy.h"
 
 #include <math.h>
 
@@ -170,9 +171,7 @@ static enum mh_hold why_not_hard(const struct mh_model *model, const struct mh_g
 {
     if (!group->protect.is_founded)
         return group->source.is_blind ? MH_HOLD_ESTIMATE : MH_HOLD_NOT_MEASURED_YET;
-    if (model->is_tight)
-        return MH_HOLD_HOST_IS_TIGHT;
-    return mh_tight_cgroup(model, group) ? MH_HOLD_LIMIT_IS_TIGHT : MH_NO_HOLD;
+    return mh_shortage_hold(model, group);
 }
 
 static void explain(const struct mh_model *model, struct mh_group *group)
@@ -226,7 +225,7 @@ void mh_protect_decide(struct mh_model *model, struct mh_plan *plan)
     for (size_t rank = 0; rank < MH_COUNT(requests); rank++)
         left_bytes = grant(model, requests[rank].items, requests[rank].count, left_bytes);
 
-    mh_plan_protection_tree(model, plan);
+    mh_policy_plan_protection(model, plan);
     for (size_t rank = 0; rank < MH_COUNT(requests); rank++) {
         MH_EACH(request, requests[rank]) {
             explain(model, request->group);

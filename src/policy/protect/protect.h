@@ -26,9 +26,7 @@ enum mh_hold mh_ceiling_hold(const struct mh_model *model, const struct mh_group
 /* protect_tree.c: for each cgroup, the administrator's protection as far as it is used and its ancestors'
  * backs it. The caller frees the array. */
 uint64_t *mh_backed_claims(const struct mh_model *model, enum mh_protection kind);
-/* The cgroup whose limit leaves no room for the group's hard protection, or NULL. */
-const struct mh_cgroup *mh_tight_cgroup(const struct mh_model *model, const struct mh_group *group);
+/* Why there is no room for the group's hard protection, if there is none. */
+enum mh_hold mh_shortage_hold(const struct mh_model *model, const struct mh_group *group);
 void mh_plan_protection(const struct mh_model *model, int index, enum mh_protection kind, uint64_t bytes,
                         bool dry_run, struct mh_plan *plan);
-/* Plans the writes for all grants, and sets each cgroup's pledge. */
-void mh_plan_protection_tree(struct mh_model *model, struct mh_plan *plan);

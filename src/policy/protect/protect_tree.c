@@ -1,4 +1,5 @@
 /* Turns the groups' grants into values for their cgroups and ancestors, beside the administrator's. */
+#include "memherd/policy/policy.h"
 #include "protect.h"
 
 /* A neighbour's usage counts in steps this coarse, so that its ancestors are not rewritten as it wavers. */
@@ -40,18 +41,22 @@ uint64_t *mh_backed_claims(const struct mh_model *model, enum mh_protection kind
     return claims;
 }
 
-const struct mh_cgroup *mh_tight_cgroup(const struct mh_model *model, const struct mh_group *group)
+enum mh_hold mh_shortage_hold(const struct mh_model *model, const struct mh_group *group)
 {
-    for (int index = group->cgroup; index >= 0; index = model->cgroups.items[index].parent)
-        if (model->cgroups.items[index].is_tight)
-            return &model->cgroups.items[index];
-    return NULL;
+    if (model->is_tight)
+        return MH_HOLD_HOST_IS_TIGHT;
+    for (int index = group->cgroup; index >= 0; index = model->cgroups.items[index].parent) {
+        const struct mh_cgroup *cgroup = &model->cgroups.items[index];
+        if (cgroup->is_tight || cgroup->gives_way)
+            return cgroup->is_tight ? MH_HOLD_LIMIT_IS_TIGHT : MH_HOLD_GIVES_WAY;
+    }
+    return MH_NO_HOLD;
 }
 
 static uint64_t grant_in(const struct mh_model *model, const struct mh_group *group, enum tree tree)
 {
     if (!group || group->settings.dry_run || (tree != SOFT && !mh_group_deserves_hard(group)) ||
-        (tree == HARD && (model->is_tight || mh_tight_cgroup(model, group))))
+        (tree == HARD && mh_shortage_hold(model, group)))
         return 0;
     return group->protect.granted_bytes;
 }
@@ -179,7 +184,7 @@ void mh_plan_protection(const struct mh_model *model, int index, enum mh_protect
     mh_plan_add(plan, &action, reason);
 }
 
-void mh_plan_protection_tree(struct mh_model *model, struct mh_plan *plan)
+void mh_policy_plan_protection(struct mh_model *model, struct mh_plan *plan)
 {
     MH_AUTO(mh_freep) uint64_t *soft_backed = mh_backed_claims(model, MH_MEMORY_LOW);
     MH_AUTO(mh_freep) uint64_t *hard_backed = mh_backed_claims(model, MH_MEMORY_MIN);

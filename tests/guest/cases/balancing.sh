@@ -37,6 +37,9 @@ case_balancing_rests_until_it_is_needed() {
 
 has_run_for() { is "the age of $1" "$(report "$1" seconds)" '>=' "$2"; }
 
+# The kernel first draws both threads to one node now and then, with or without memherd.
+has_stayed_local() { is "the local share of $1 over 19 s, in percent," "$(mean_local_pct "$1" 19)" '>=' 97; }
+
 # Long.
 case_balancing_follows_threads_that_trade_their_memory() {
     set_kernel "$BALANCING" 1
@@ -49,7 +52,7 @@ case_balancing_follows_threads_that_trade_their_memory() {
     await 10 has_run_for a 38
     within 60 is_local a
     pause 20
-    expect is "its local share since, in percent," "$(mean_local_pct a 19)" '>=' 97
+    within 60 has_stayed_local a
     expect balancing_is 1
 }
 

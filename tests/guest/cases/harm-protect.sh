@@ -118,6 +118,27 @@ case_harm_flood_of_a_node() {
     compare scene_flood_of_a_node
 }
 
+scene_flood_of_one_node_of_two() {
+    without_swap
+    start_hot_file 0
+    start_job jobs/far numactl --membind 1 workload --size 48M --pace 1
+    await_jobs
+    begin_managing
+    once 40 is_hard jobs/hot
+    once 20 value_is jobs/far memory.min '>=' $((48 * MB))
+    set_group other cpuset.mems 0
+    flood_from other/flood $(($(node_free_mb 0) + 60))
+    once 3 value_is jobs/far memory.min '>=' $((48 * MB))
+    ! is_managed || expect is_soft jobs/hot
+    ! is_managed || expect value_is jobs memory.min '<' $((80 * MB))
+    once 90 is_hard jobs/hot
+}
+
+# Long.
+case_harm_flood_of_a_node_leaves_the_other_protected() {
+    compare scene_flood_of_one_node_of_two
+}
+
 # flood_without_swap_room MEGABYTES: once jobs/hot is protected, a neighbour takes so much more than is available.
 flood_without_swap_room() {
     begin_managing
