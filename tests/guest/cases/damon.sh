@@ -31,8 +31,7 @@ case_damon_moves_hot_memory() {
     within 40 is_local a
     within 20 covers a memory.min 40
     expect source_is damon
-    [[ $(buffer_pages a) =~ N1=([0-9]+) ]]
-    expect is "the cold memory that has stayed, of 120 MB," $((BASH_REMATCH[1] * PAGE / MB)) '>=' 105
+    expect is "the cold memory that has stayed, of 120 MB," "$(megabytes_on a 1)" '>=' 105
 }
 
 # The move does not wait for reclaim, and reclaim then takes what has stayed behind.

@@ -18,12 +18,6 @@ bind_all_but_the_start() {
     at_end rm -f "$1"
 }
 
-megabytes_on() {
-    local pages=0
-    [[ ! $(buffer_pages "$1") =~ N$2=([0-9]+) ]] || pages=${BASH_REMATCH[1]}
-    echo $((pages * PAGE / MB))
-}
-
 keeps_bound_parts() {
     each is_on_node_0 task mapping && is "the segment's MB on node 0" "$(megabytes_on segment 0)" '>=' 270 &&
         is "the small one's MB on node 0" "$(megabytes_on small 0)" '>=' 14

@@ -64,11 +64,7 @@ case_hot_stretches_get_the_fast_node_after_a_restart() {
     within 60 is_local again
 }
 
-slow_node_has() {
-    local pages=0
-    [[ ! $(buffer_pages a) =~ N1=([0-9]+) ]] || pages=${BASH_REMATCH[1]}
-    is "the job's memory on the slow node, in MB," $((pages * PAGE / MB)) '>=' "$1"
-}
+slow_node_has() { is "the job's memory on the slow node, in MB," "$(megabytes_on a 1)" '>=' "$1"; }
 
 # Long.
 case_slow_node_is_left_alone_without_tier() {

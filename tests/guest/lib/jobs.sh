@@ -74,6 +74,13 @@ buffer_pages() {
     [[ $(<"$SCRATCH/$1.log") =~ address=(0x[0-9a-f]+) ]] && mapping_pages "${job_pid[$1]}" "${BASH_REMATCH[1]}"
 }
 
+# megabytes_on JOB NODE
+megabytes_on() {
+    local pages=0
+    [[ ! $(buffer_pages "$1") =~ N$2=([0-9]+) ]] || pages=${BASH_REMATCH[1]}
+    echo $((pages * PAGE / MB))
+}
+
 # Prints each different affinity among the threads of a cgroup's processes.
 group_masks() {
     local pid thread mask masks=()
