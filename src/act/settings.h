@@ -47,14 +47,15 @@ int mh_protection_hold(const struct mh_actor *actor, struct mh_protection_record
 /* The watcher that writes a value again after someone has lowered it. Its context is the actor. */
 uint64_t mh_protection_look(void *context, bool is_readable);
 
-/* shortage.c: tells the model where memory is too short for hard protection. */
+/* relief.c: tells the model where memory is too short for hard protection. */
 void mh_shortage_claim(struct mh_actor *actor, struct mh_model *model, const struct mh_cgroup_index *index);
-/* Before protection is written: has the guard watch the model's pledges, and judges those that have risen. */
+/* pledges.c: before protection is written, has the guard watch the model's pledges, and judges those that
+ * have risen. */
 void mh_shortage_prepare(struct mh_actor *actor, const struct mh_model *model);
-/* The watcher. Its context is the actor. */
+void mh_shortage_clear(struct mh_shortage *shortage);
+/* shortage.c: the watchers. Their context is the actor. */
 uint64_t mh_shortage_look(void *context, bool is_readable);
 uint64_t mh_shortage_admit_writers(void *context, bool is_readable);
-void mh_shortage_clear(struct mh_shortage *shortage);
 
 int mh_unit_undo(struct mh_actor *actor, struct mh_protection_record *record);
 
