@@ -22,17 +22,19 @@ case_make_room() {
     expect kept_hot_pages a
 }
 
+# Reclaim can overshoot, and the next reading then fills what it has freed.
+fills_with_cache() {
+    has_little_free "$1" || numactl --membind "$1" dd if="$DISK/holes$1" of=/dev/null bs=1M status=none
+    has_little_free "$1"
+}
+
 # Long.
 case_nodes_full_of_cache() {
-    local node
     mount_disk
     start_job jobs/a workload --size 128M --threads 2 --start interleave
     await_jobs
-    for node in 0 1; do
-        truncate -s 260M "$DISK/holes$node"
-        numactl --membind $node dd if="$DISK/holes$node" of=/dev/null bs=1M status=none
-    done
-    expect each has_little_free 0 1
+    truncate -s 260M "$DISK"/holes{0,1}
+    await 30 each fills_with_cache 0 1
     manage place=on
     start_daemon
     within 40 is_placed a
