@@ -189,13 +189,17 @@ static bool is_moving(const struct mh_retreat *retreat)
     return false;
 }
 
+bool mh_movers_can_relieve(struct mh_retreat *retreat, const struct mh_shore *shore)
+{
+    const struct mh_account *account = mh_ledger_next_to_leave(&retreat->ledger, shore->node_id);
+    return account && find_refuge(retreat, account) >= 0;
+}
+
 static bool can_move(struct mh_retreat *retreat)
 {
-    MH_EACH(shore, retreat->shores) {
-        const struct mh_account *account = mh_ledger_next_to_leave(&retreat->ledger, shore->node_id);
-        if (shore->tide.is_winning && account && find_refuge(retreat, account) >= 0)
+    MH_EACH(shore, retreat->shores)
+        if (shore->tide.is_winning && mh_movers_can_relieve(retreat, shore))
             return true;
-    }
     return is_moving(retreat);
 }
 

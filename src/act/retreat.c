@@ -33,11 +33,15 @@ static uint64_t look(void *context, bool is_readable)
     uint64_t now_usec = mh_now_usec();
     uint64_t unused_bytes = retreat->ledger.accounts.count ? mh_room_host_unused() : 0;
     MH_EACH(shore, retreat->shores) {
+        uint64_t bytes = 0;
         if (shore->tide.last.at_usec && unused_bytes >= shore->calm_bytes &&
             now_usec < shore->read_at_usec + READING_LASTS_USEC)
             mh_tide_stand(&shore->tide, now_usec);
         else
-            lacking_bytes += mh_shore_read_lack(retreat, shore);
+            bytes = mh_shore_read_lack(retreat, shore);
+        /* A mover also has to find out that a race is lost. */
+        if (bytes && (shore->tide.is_winning || mh_movers_can_relieve(retreat, shore)))
+            lacking_bytes += bytes;
         if (shore->tide.last.at_usec)
             due_usec = MH_MIN(due_usec, mh_tide_due_usec(&shore->tide, growth_bytes));
     }

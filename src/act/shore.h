@@ -80,6 +80,8 @@ void mh_shores_find_bound(struct mh_retreat *retreat);
 /* How many threads move pages. */
 int mh_shores_mover_count(const struct mh_retreat *retreat);
 
+/* Whether some of the additions to the node have a place to go. */
+bool mh_movers_can_relieve(struct mh_retreat *retreat, const struct mh_shore *shore);
 /* Sets is_in_peril, and returns it. */
 bool mh_movers_judge(struct mh_retreat *retreat);
 /* Moves pages until no node lacks room. */

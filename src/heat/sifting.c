@@ -31,11 +31,15 @@ bool mh_sifting_is_needed(const struct mh_model *model, const struct mh_action *
                      model->topology.nodes[mh_idset_next(action->targets, 0)].is_slow;
     /* Where pages are used only now and then, a short watch says less of one than its neighbours' ages do. */
     is_needed |= tracker->is_mingled && !tracker->rhythm.is_fitful;
+    /* Once the samples are all up, the edges of their stretches may be what sifting has just sent down. */
+    bool checks_edges = action->kind == MH_ACTION_MOVE && !action->expected_bytes && !action->since_usec &&
+                        !tracker->rhythm.is_fitful;
     /* MGLRU changes no flag of a locked page. */
-    is_needed &=
-        tracker->missed_marks < MH_CONFIRMING_READINGS && !(model->has_mglru && window->region->is_locked);
-    for (size_t i = 0; is_needed && i < window->folio_count; i++)
-        if (is_sifted(model, action, &window->folios[i]))
+    if (tracker->missed_marks >= MH_CONFIRMING_READINGS || (model->has_mglru && window->region->is_locked))
+        return false;
+    for (const struct mh_folio *folio = window->folios; folio < window->folios + window->folio_count; folio++)
+        if (is_sifted(model, action, folio) &&
+            (is_needed || (checks_edges && mh_stretches_hold(&tracker->stretches, folio->at, folio->pages))))
             return true;
     return false;
 }

@@ -30,11 +30,12 @@ case_tarball() {
     within 60 worker_is_managed
 
     pid=$(service_pid)
-    watch_least $WORKER memory.min
+    # Its daemon-reload has systemd write its own value, for an instant.
     "$unpacked/setup" install
     within 20 is_another_daemon "$pid"
     throughout 3 value_is $WORKER memory.min '>=' $((8 * MB))
-    expect least_is $WORKER memory.min '>=' $((8 * MB))
+    expect logged 'stop restored=0 reason=handover'
+    expect unlogged '^restore .*memory.min'
 
     "$unpacked/setup" uninstall
     expect value_is $WORKER memory.min == 0

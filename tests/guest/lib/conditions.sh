@@ -76,9 +76,11 @@ kept_hot_pages() {
 value_is() { is "$2 of $1" "$(group_value "$1" "$2")" "${@:3}"; }
 
 protection_restored() {
-    local file
+    local file value
     for file in "$CGROUPS"/**/memory.{min,low}; do
-        same "${file#"$CGROUPS"/}" "$(<"$file")" "${administrators_value[$file]-0}" || return 1
+        # A cgroup can end meanwhile.
+        { read -r value <"$file"; } 2>/dev/null || continue
+        same "${file#"$CGROUPS"/}" "$value" "${administrators_value[$file]-0}" || return 1
     done
 }
 

@@ -36,6 +36,7 @@ story_unnamed_memory() {
     mount_disk
     start_quarter jobs/cache --size 32M --pace 0.25 --run 64 --file "$DISK/cache" --unmapped
     start_quarter jobs/tmpfs --size 32M --pace 0.25 --run 64 --file /dev/shm/data --unmapped
+    at_end rm -f /dev/shm/data
     start_quarter jobs/segment --size 32M --processes 2 --move-at 1
     await_jobs
     manage reclaim=on cold_after=4s

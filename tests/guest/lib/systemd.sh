@@ -36,7 +36,7 @@ install_service() {
     systemctl daemon-reload
 }
 
-service_pid() { echo "$(<"$CGROUPS/system.slice/memherd.service/cgroup.procs")"; }
+service_pid() { systemctl show --value -p MainPID memherd; }
 
 # is_another_daemon PID: one that has published.
 is_another_daemon() { shows ".stale == false and .pid != $1"; }
