@@ -124,6 +124,21 @@ static void test_a_refault_costs_what_a_lone_one_usually_does(void **state)
     host_free(host);
 }
 
+static void test_a_better_timing_corrects_the_debt(void **state)
+{
+    (void)state;
+    struct host *host = host_new(2, 2, MH_GIB);
+    struct job *job = host_start(host, mostly_cold());
+    struct mh_loss *loss = &job->group->reclaim.loss;
+    time_swap(host, job, 9000, 9000);
+    loss->debt_usec = 9 * 9000;
+    host_run(host, 1);
+    assert_true(loss->is_spent);
+    time_swap(host, job, 100, 100);
+    assert_in_range((uint64_t)loss->debt_usec, 0, 9 * 250);
+    host_free(host);
+}
+
 static void test_swap_is_shared_and_never_filled(void **state)
 {
     (void)state;
@@ -374,6 +389,7 @@ int main(void)
         cmocka_unit_test(test_page_outs_go_on_without_memory_reclaim),
         cmocka_unit_test(test_a_group_with_nothing_left_blames_no_floor),
         cmocka_unit_test(test_a_refault_costs_what_a_lone_one_usually_does),
+        cmocka_unit_test(test_a_better_timing_corrects_the_debt),
         cmocka_unit_test(test_swap_is_shared_and_never_filled),
         cmocka_unit_test(test_swap_is_left_for_cgroups_with_a_limit),
         cmocka_unit_test(test_refaults_beyond_the_budget_stop_reclaim_until_they_are_paid_off),

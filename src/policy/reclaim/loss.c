@@ -105,8 +105,12 @@ static void find_cost(const struct mh_model *model, struct mh_group *group)
     uint64_t anon_bytes = counters->anon_bytes + counters->shmem_bytes + counters->swapped_bytes + 1;
     uint64_t file_bytes = mh_excess(counters->file_bytes, counters->shmem_bytes);
     struct mh_loss *loss = &group->reclaim.loss;
+    double former_usec = loss->swap_usec > 0 ? refault_usec(model, loss, anon_bytes, file_bytes) : 0;
     loss->swap_usec = model->swap_timing.count ? mh_timing_usec(model) : loss->swap_usec;
-    loss->usec_a_byte = refault_usec(model, loss, anon_bytes, file_bytes) / (double)(anon_bytes + file_bytes);
+    double usec = refault_usec(model, loss, anon_bytes, file_bytes);
+    loss->usec_a_byte = usec / (double)(anon_bytes + file_bytes);
+    /* What is owed is refaults, so one timing that was held up does not outlast the next. */
+    loss->debt_usec *= former_usec > 0 ? usec / former_usec : 1;
 }
 
 /* Of the budget, which may be overspent. */
