@@ -65,6 +65,7 @@ void mh_shortage_claim(struct mh_actor *actor, struct mh_model *model, const str
         pthread_mutex_lock(&actor->lock);
         review(actor, scope);
         pthread_mutex_unlock(&actor->lock);
+        mh_guard_wake(&actor->guard);
     }
     model->is_tight = false;
     MH_EACH(cgroup, model->cgroups)

@@ -12,8 +12,9 @@ judged_as() {
     same "whether the doctor passes $1" $passes $works
 }
 
-walks_page_tables() { (($(</sys/kernel/mm/lru_gen/enabled) & 2)); }
+walks_page_tables() { [ -e /sys/kernel/mm/lru_gen ] && (($(</sys/kernel/mm/lru_gen/enabled) & 2)); }
 runs_no_damon() { ! grep -qs '^kdamond' /proc/[0-9]*/comm; }
+has_free_damon() { [ -e /sys/kernel/mm/damon ] && runs_no_damon; }
 
 # Long.
 case_platform_doctor() {
@@ -22,7 +23,7 @@ case_platform_doctor() {
     expect judged_as psi cat /proc/pressure/memory
     expect judged_as idle_tracking dd if=/sys/kernel/mm/page_idle/bitmap bs=8 count=1
     expect judged_as lru_gen walks_page_tables
-    expect judged_as damon runs_no_damon
+    expect judged_as damon has_free_damon
     if ! runs_no_damon; then
         bash -ec "$(memherd doctor --json | jq -r '.checks[] | select(.name == "damon") | .fix')"
         expect runs_no_damon
