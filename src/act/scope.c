@@ -35,9 +35,19 @@ static uint64_t kept_cache_bytes(const struct mh_scope *scope)
     return MH_MIN(scope->room.cache_bytes, mh_excess(scope->hard_bytes, scope->uncached_bytes));
 }
 
+/* A swap that fills up with unprotected memory ends in the same kill without protection, unless that keeps
+ * page cache. Only then is its size a reason to give way. */
+static bool is_bound_by_swap(const struct mh_scope *scope)
+{
+    uint64_t cache_bytes = MH_MIN(scope->room.cache_bytes + scope->room.reserved_cache_bytes,
+                                  mh_excess(scope->hard_bytes, scope->uncached_bytes));
+    return scope->swap_left_bytes < scope->swappable_bytes && cache_bytes >= SLACK_BYTES;
+}
+
 uint64_t mh_scope_headroom(const struct mh_scope *scope)
 {
-    uint64_t bytes = scope->room.cache_bytes - kept_cache_bytes(scope) + SWAP_WEIGHT * scope->swappable_bytes;
+    uint64_t swap_bytes = is_bound_by_swap(scope) ? scope->swap_left_bytes : scope->swappable_bytes;
+    uint64_t bytes = scope->room.cache_bytes - kept_cache_bytes(scope) + SWAP_WEIGHT * swap_bytes;
     return scope->room.free_bytes + MH_MIN(bytes, UINT64_MAX - scope->room.free_bytes);
 }
 
@@ -58,9 +68,10 @@ uint64_t mh_scope_sleep_usec(const struct mh_scope *scope)
 /* Anonymous memory goes by being freed or swapped, and it is not known whose did. */
 void mh_scope_follow(struct mh_scope *scope, const struct mh_room *room)
 {
-    uint64_t gone_bytes =
-        mh_excess(room->free_bytes + room->cache_bytes, scope->room.free_bytes + scope->room.cache_bytes) +
-        mh_excess(room->swapped_bytes, scope->room.swapped_bytes);
+    uint64_t swapped_bytes = mh_excess(room->swapped_bytes, scope->room.swapped_bytes);
+    uint64_t gone_bytes = swapped_bytes + mh_excess(room->free_bytes + room->cache_bytes,
+                                                    scope->room.free_bytes + scope->room.cache_bytes);
+    scope->swap_left_bytes = mh_excess(scope->swap_left_bytes, swapped_bytes);
     scope->uncached_bytes = mh_excess(scope->uncached_bytes, gone_bytes);
     scope->swappable_bytes = mh_excess(scope->swappable_bytes, gone_bytes);
     scope->room = *room;
@@ -100,8 +111,8 @@ static void check_swappable(struct mh_scope *scope, const struct mh_root *root, 
     mh_swap_trust_follow(trust, &effort, mh_now_usec());
     if (!trust->open_bytes && trust->vain_bytes > MH_MAX(scope->swappable_bytes, SLACK_BYTES)) {
         struct mh_swap_search search = { scope->node_id, UINT64_MAX, pledged_bytes, scope,
-                                         .ignores_swap_size = true };
-        trust->open_bytes = MH_MAX(mh_room_find_swappable(root, fd, &search), scope->swappable_bytes);
+                                         .ignores_swap_limits = true };
+        trust->open_bytes = MH_MAX(mh_room_find_swappable(fd, &search), scope->swappable_bytes);
     }
     if (mh_swap_trust_is_lost(trust))
         scope->swappable_bytes = 0;
@@ -131,13 +142,14 @@ static void search_for_more(struct mh_scope *scope, const struct mh_root *root, 
     scope->uncached_bytes = scope->swappable_bytes = 0;
     struct mh_swap_search search = { scope->node_id, mh_excess(enough_bytes, mh_scope_headroom(scope)),
                                      pledged_bytes, scope, false };
-    search.enough_bytes = MH_MIN(search.enough_bytes, scope->swap_room_bytes);
-    if (search.enough_bytes)
-        scope->swappable_bytes = mh_room_find_swappable(root, fd, &search);
+    scope->swap_left_bytes = MH_MIN(mh_room_read_swap(root, fd), scope->swap_room_bytes);
+    if (scope->swap_left_bytes)
+        scope->swappable_bytes = mh_room_find_swappable(fd, &search);
     check_swappable(scope, root, fd);
     MH_EACH(holder, scope->holders) {
         uint64_t bytes = mh_scope_headroom(scope);
-        if (bytes < enough_bytes && kept_cache_bytes(scope) > mh_scale(bytes, NOTABLE_CACHE_SHARE))
+        if (bytes < enough_bytes &&
+            (is_bound_by_swap(scope) || kept_cache_bytes(scope) > mh_scale(bytes, NOTABLE_CACHE_SHARE)))
             scope->uncached_bytes += uncached_bytes(scope, fs, holder);
     }
     scope->searched_at_usec = mh_now_usec();

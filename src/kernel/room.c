@@ -32,6 +32,7 @@ int mh_room_read_host(const struct mh_root *root, struct mh_room *room)
         .free_bytes = mh_excess(available_bytes, cache_bytes),
         .cache_bytes = MH_MIN(available_bytes, cache_bytes),
         .swapped_bytes = mh_excess(mh_key_or_zero(text, "SwapTotal"), mh_key_or_zero(text, "SwapFree")),
+        .reserved_cache_bytes = mh_excess(cache_bytes, available_bytes),
     };
     return 0;
 }
@@ -133,7 +134,7 @@ struct level {
 
 static uint64_t usable_swap(const struct mh_swap_search *search, uint64_t bytes)
 {
-    return bytes && search->ignores_swap_size ? UINT64_MAX : bytes;
+    return bytes && search->ignores_swap_limits ? UINT64_MAX : bytes;
 }
 
 static int list_child(int folder_fd, const struct dirent *entry, void *context)
@@ -212,20 +213,23 @@ static int search_level(int fd, struct level *level, uint64_t most_bytes, uint64
     return failure;
 }
 
-uint64_t mh_room_find_swappable(const struct mh_root *root, int fd, const struct mh_swap_search *search)
+uint64_t mh_room_find_swappable(int fd, const struct mh_swap_search *search)
+{
+    unsigned visits_left = MOST_VISITS;
+    struct level top = { .search = search, .visits_left = &visits_left };
+    uint64_t bytes = 0;
+    return search->enough_bytes && search_level(fd, &top, search->enough_bytes, &bytes) == 0 ? bytes : 0;
+}
+
+uint64_t mh_room_read_swap(const struct mh_root *root, int fd)
 {
     struct mh_host_memory memory = { 0 };
     uint64_t swappiness = 0;
+    uint64_t bytes = 0;
+    /* A failure of any of these three leaves no swap. */
     mh_meminfo_read_host(root, &memory);
     mh_read_u64(root->fd, "proc/sys/vm/swappiness", &swappiness);
-    uint64_t swap_bytes = 0;
-    /* A failure of any of these three leaves no swap. */
     if (swappiness)
-        mh_memcg_read_swap_room(fd, &swap_bytes);
-    swap_bytes = usable_swap(search, MH_MIN(swap_bytes, memory.swap_free_bytes));
-    unsigned visits_left = MOST_VISITS;
-    struct level top = { .search = search, .visits_left = &visits_left };
-    uint64_t most_bytes = MH_MIN(swap_bytes, search->enough_bytes);
-    uint64_t found_bytes = 0;
-    return most_bytes && search_level(fd, &top, most_bytes, &found_bytes) == 0 ? found_bytes : 0;
+        mh_memcg_read_swap_room(fd, &bytes);
+    return MH_MIN(bytes, memory.swap_free_bytes);
 }

@@ -50,6 +50,21 @@ static void test_memory_that_is_freed_or_swapped_is_not_counted_twice(void **sta
     assert_int_equal(scope.swappable_bytes, 2 * MH_GIB);
 }
 
+static void test_a_small_swap_counts_against_protection_only_if_that_keeps_cache(void **state)
+{
+    (void)state;
+    struct mh_scope scope = scope_with(0, 4 * MH_MIB, MH_GIB);
+    scope.swappable_bytes = 4 * MH_GIB;
+    scope.swap_left_bytes = 30 * MH_MIB;
+    assert_int_equal(mh_scope_headroom(&scope), 8 * MH_GIB);
+    scope.room.reserved_cache_bytes = 100 * MH_MIB;
+    assert_int_equal(mh_scope_headroom(&scope), 60 * MH_MIB);
+    mh_scope_follow(&scope, &(struct mh_room){ .cache_bytes = 100 * MH_MIB, .swapped_bytes = 10 * MH_MIB });
+    assert_int_equal(mh_scope_headroom(&scope), 40 * MH_MIB);
+    scope.uncached_bytes = MH_GIB;
+    assert_true(mh_scope_headroom(&scope) > 7 * MH_GIB);
+}
+
 static void test_tries_to_swap_are_vain_until_one_has_success(void **state)
 {
     (void)state;
@@ -119,7 +134,7 @@ static uint64_t swappable_megabytes(struct tree *tree)
     MH_AUTO(mh_close_fd) int fd = openat(tree->root.fd, "cgroups", O_RDONLY | O_DIRECTORY);
     struct mh_swap_search search = { -1, UINT64_MAX, pledged_if_named, tree_path(tree, "cgroups/held"),
                                      false };
-    return mh_room_find_swappable(&tree->root, fd, &search) / MH_MIB;
+    return MH_MIN(mh_room_find_swappable(fd, &search), mh_room_read_swap(&tree->root, fd)) / MH_MIB;
 }
 
 static void test_only_memory_that_may_go_to_swap_is_swappable(void **state)
@@ -205,6 +220,7 @@ int main(void)
         cmocka_unit_test(test_protected_cache_is_no_headroom),
         cmocka_unit_test(test_the_guard_wakes_before_the_fastest_growth_has_used_the_headroom),
         cmocka_unit_test(test_memory_that_is_freed_or_swapped_is_not_counted_twice),
+        cmocka_unit_test(test_a_small_swap_counts_against_protection_only_if_that_keeps_cache),
         cmocka_unit_test(test_tries_to_swap_are_vain_until_one_has_success),
         cmocka_unit_test(test_an_estimate_charges_a_node_with_every_fall_and_credits_it_with_no_rise),
         TREE_TEST(test_a_cgroups_lists_are_read_by_node),

@@ -47,6 +47,7 @@ struct mh_scope {
     /* What a closer look found, less what may have gone since. */
     uint64_t uncached_bytes; /* of hard_bytes */
     uint64_t swappable_bytes;
+    uint64_t swap_left_bytes; /* for protected and other memory alike */
     uint64_t searched_at_usec;
     struct mh_swap_trust trust;
 

@@ -7,6 +7,7 @@ struct mh_room {
     uint64_t free_bytes;
     uint64_t cache_bytes; /* page cache, protected or not */
     uint64_t swapped_bytes;
+    uint64_t reserved_cache_bytes; /* further cache, which only makes up for the kernel's reserves */
 };
 
 int mh_room_read_host(const struct mh_root *root, struct mh_room *room);
@@ -39,9 +40,11 @@ struct mh_swap_search {
     /* The memory.min that a cgroup may be given at any time. */
     uint64_t (*pledged_bytes)(uint64_t cgroup_id, const void *context);
     const void *context;
-    bool ignores_swap_size; /* any swap at all counts as enough */
+    bool ignores_swap_limits; /* a cgroup with any room for swap has enough */
 };
 
-/* Memory in the cgroups below this one that the kernel is free to swap out: it is not locked or protected,
- * and there is swap that it may use. The search is brief, and what it does not find is not counted. */
-uint64_t mh_room_find_swappable(const struct mh_root *root, int fd, const struct mh_swap_search *search);
+/* The swap that is left for all the cgroups below this one together. */
+uint64_t mh_room_read_swap(const struct mh_root *root, int fd);
+/* Memory in those that the kernel is free to swap out while that lasts: it is not locked, protected or beyond
+ * a limit of their own. The search is brief, and what it does not find is not counted. */
+uint64_t mh_room_find_swappable(int fd, const struct mh_swap_search *search);

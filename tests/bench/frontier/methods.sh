@@ -9,6 +9,7 @@ AGES_USEC=(30000000 10000000 3000000)
 
 method senpai-tuned needs=oomd
 method damon-tuned
+method memherd named
 method memherd-idle
 method memherd-lru_gen
 
@@ -18,6 +19,7 @@ tune_memherd() {
     if (($2)); then configure_memherd "${settings[@]}" && kill -HUP "$AGENT_PID"; else start_memherd "${settings[@]}"; fi
 }
 
+method_memherd() { start_memherd 'reclaim = on'; }
 method_memherd-idle() { tune_memherd idle 0; }
 retune_memherd-idle() { tune_memherd idle "$1"; }
 method_memherd-lru_gen() { tune_memherd lru_gen 0; }

@@ -6,8 +6,9 @@ from statistics import fmean
 import plot
 import savings
 import tables
-from reclaim import METHODS
-from trials import Results, Trial
+from lineup import heading
+from reclaim import LINEUP, METHODS
+from trials import Measure, Methods, Results, Trial
 
 JOBS = {"redis": "Redis", "postgresql": "PostgreSQL", "jvm": "A JVM's cache", "kvm": "A KVM guest"}
 BUDGETS = ["0.1%", "1%", "3%"]
@@ -18,9 +19,7 @@ TUNINGS = {
     "memherd-lru_gen": BUDGETS,
 }
 STEP_ENDS = ["step1", "step2", "end"]
-# One tuning of each, at which their rates of refaults are alike.
-HEADLINE_TUNINGS = [("senpai-tuned", 0), ("damon-tuned", 1), ("memherd-lru_gen", 2)]
-PLOT_CAPTION = "Memory freed against major faults"
+PLOT_CAPTION = "Memory freed against major faults, at three tunings of each method"
 
 
 def point(trial: Trial, job: str, step: int) -> tuple[float, float]:
@@ -39,11 +38,26 @@ def mean_point(runs: Sequence[Trial], job: str, step: int) -> tuple[float, float
 
 
 def tunings(results: Results) -> list[tuple[str, int]]:
-    return [(name, step) for name in TUNINGS if name in results["servers"] for step in range(len(STEP_ENDS))]
+    return [(name, step) for name in TUNINGS if name in results.get("servers", {}) for step in range(len(STEP_ENDS))]
 
 
-def table(results: Results, chosen: Sequence[tuple[str, int]]) -> list[str]:
-    methods = results["servers"]
+def measures(_scene: str, _methods: Methods) -> list[Measure]:
+    def of_job(job: str, label: str) -> list[Measure]:
+        return [
+            Measure(f"{label}: freed, %", 1, lambda run: point(run, job, -1)[1], better="more"),
+            Measure("Faults/s", 1, lambda run: point(run, job, -1)[0]),
+        ]
+
+    return [measure for job, label in JOBS.items() for measure in of_job(job, label)]
+
+
+def headline(results: Results) -> list[str]:
+    return LINEUP.sections(results, ["shipped"], measures)
+
+
+def details(results: Results) -> list[str]:
+    if not (methods := results.get("servers")):
+        return []
 
     def cell(name: str, job: str, step: int) -> str:
         faults, freed = zip(*(point(run, job, step) for run in methods[name]))
@@ -51,17 +65,9 @@ def table(results: Results, chosen: Sequence[tuple[str, int]]) -> list[str]:
 
     rows = [
         [METHODS[name].label, TUNINGS[name][step], str(len(methods[name])), *(cell(name, job, step) for job in JOBS)]
-        for name, step in chosen
+        for name, step in tunings(results)
     ]
-    return [tables.table(["Method", "Tuning", "Runs", *JOBS.values()], rows, text_columns=2)] if rows else []
-
-
-def headline(results: Results) -> list[str]:
-    return table(results, [tuning for tuning in tunings(results) if tuning in HEADLINE_TUNINGS])
-
-
-def details(results: Results) -> list[str]:
-    return table(results, [tuning for tuning in tunings(results) if tuning not in HEADLINE_TUNINGS])
+    return [heading("servers", methods), tables.table(["Method", "Tuning", "Runs", *JOBS.values()], rows, text_columns=2)]
 
 
 def svg(results: Results) -> str:

@@ -33,5 +33,9 @@ class Points(unittest.TestCase):
 
     def test_the_report_has_each_tuning(self):
         results = {"servers": {"memherd-idle": [trial()]}}
-        self.assertRegex(frontier.details(results)[0], r"memherd, idle +\| 1% +\| +1 (\| +20% at 10/s ){4}")
+        self.assertRegex(frontier.details(results)[1], r"memherd, idle +\| 1% +\| +1 (\| +20% at 10/s ){4}")
         self.assertEqual(frontier.svg(results).count("<circle"), 12)
+
+    def test_the_headline_is_from_the_end_of_the_trial(self):
+        table = frontier.headline({"shipped": {"memherd": [trial()]}})[1]
+        self.assertRegex(table, r"memherd +\| +1 (\| +30.0 \| +100.0 ){4}")
