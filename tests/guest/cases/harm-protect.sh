@@ -159,6 +159,28 @@ case_harm_flood_that_cannot_swap() {
     compare scene_flood_that_cannot_swap
 }
 
+swap_free_mb_is() { is "the free swap in MB" $(($(number_after SwapFree: /proc/meminfo) / 1024)) "$@"; }
+
+# The neighbour's own memory is enough to fill it, so the protected job's could go nowhere.
+scene_swap_fills_up() {
+    start_job jobs/hot workload --size 180M --pace 4
+    ship protect=on cold_after=10s
+    begin_managing
+    once 40 is_hard jobs/hot
+    make_group other/greedy
+    in_group other/greedy workload --size $(($(available_mb) + 300))M --greedy 20M >/dev/null &
+    local greedy=$!
+    within 90 swap_free_mb_is '<' 50
+    kill -STOP $greedy
+    ! is_managed || throughout 6 is_hard jobs/hot
+    expect kill -0 $greedy
+}
+
+# Long.
+case_harm_swap_fills_up() {
+    both_ways scene_swap_fills_up
+}
+
 # The swap has free slots, but takes no page.
 scene_flood_beside_a_full_zram() {
     write /sys/block/zram0/mem_limit 4096
