@@ -425,6 +425,24 @@ static void test_pages_go_to_threads_that_cannot_be_brought_home(void **state)
     host_free(host);
 }
 
+static void test_a_light_job_gets_time_to_pay_for_its_nudges(void **state)
+{
+    (void)state;
+    struct host *host = host_new(2, 4, 8 * MH_GIB);
+    struct job wish = placed(2, MH_GIB, HOST_NODE(1));
+    wish.is_unruly = true;
+    struct job *job = host_start(host, wish);
+    MH_EACH(thread, job->process->threads)
+        thread->demand_cpus *= 0.01;
+    for (int i = 0; i < HOST_SPOTS * 3 / 4; i++)
+        job->set->spots.items[i].node = 0;
+    host_run(host, 20);
+    assert_non_null(job->process->threads.items[0].post);
+    host_run(host, 200);
+    assert_true(job_locality(job) == 1);
+    host_free(host);
+}
+
 static void test_threads_that_stay_half_at_home_are_soon_left_alone(void **state)
 {
     (void)state;
@@ -628,6 +646,7 @@ int main(void)
         cmocka_unit_test(test_unmanaged_load_is_avoided),
         cmocka_unit_test(test_a_dry_run_is_load_where_it_really_is),
         cmocka_unit_test(test_brief_burst_moves_nothing),
+        cmocka_unit_test(test_a_light_job_gets_time_to_pay_for_its_nudges),
         cmocka_unit_test(test_threads_that_stay_half_at_home_are_soon_left_alone),
         cmocka_unit_test(test_warm_up_costs_steady_threads_their_posts_only_briefly),
         cmocka_unit_test(test_threads_that_work_in_bursts_are_not_gathered_beyond_the_cpus),

@@ -7,7 +7,8 @@
 #define HELD_SHARE 0.6
 /* It is given up for 2^this intervals at first, which gives its pages time to follow its threads. */
 #define LEAST_YIELD_BITS 4
-/* Nudges are felt, so a set whose pages wait in between is given up too, after this many times as long. */
+/* Nudges are felt, so a set whose pages wait in between is given up too, after this many times as long. A
+ * light one gets as long, since it can pay for a nudge only now and then. */
 #define HALF_HELD_PATIENCE 4
 
 /* A set that the scheduler keeps beside its memory is left alone until it strays, unless it was the
@@ -95,7 +96,7 @@ static void judge_hold(const struct mh_model *model, struct mh_set *set, double 
     if (all < MH_IDLE_SET_CPUS || model->is_early)
         return;
     int loss = held < (1 - HELD_SHARE) * all
-                   ? HALF_HELD_PATIENCE
+                   ? (all < MH_NOISE_CPUS ? 1 : HALF_HELD_PATIENCE)
                    : !placement->is_held && mh_misplaced_share(set) > MH_NOTABLE_SHARE;
     placement->held_cycles = loss ? MH_MIN(placement->held_cycles, 0) - loss
                                   : MH_MAX(placement->held_cycles, 0) + placement->is_held;
