@@ -12,6 +12,8 @@
 #define GUESSED_BYTES_A_SECOND (256.0 * MH_MIB)
 /* While the host's free memory has not fallen by this share of a node's, a reading of that node lasts. */
 #define CALM_SHARE 0.0625
+/* The CPUs have long given freed pages back by then, so a node without additions needs no more watching. */
+#define LISTS_LAST_USEC (60 * MH_SEC)
 #define BINDINGS_LAST_USEC (10 * MH_SEC)
 /* Where no task is bound, refaults have the search repeated this rarely. Where one is, the cache stays no
  * room for that long, since each new try costs it refaults. */
@@ -34,6 +36,7 @@ void mh_shore_note_addition(struct mh_retreat *retreat, struct mh_shore *shore)
     int64_t added_bytes = mh_ledger_added_bytes(&retreat->ledger, shore->node_id);
     shore->tide.left_bytes = shore->calm_bytes = UINT64_MAX;
     shore->overshoot_bytes = MH_MIN(shore->list_bytes, (uint64_t)MH_MAX(added_bytes, 0));
+    shore->overshoots_until_usec = mh_now_usec() + LISTS_LAST_USEC;
 }
 
 int mh_shores_mover_count(const struct mh_retreat *retreat)
@@ -87,6 +90,10 @@ uint64_t mh_shore_read_lack(struct mh_retreat *retreat, struct mh_shore *shore)
     int64_t added_bytes = mh_ledger_added_bytes(&retreat->ledger, shore->node_id);
     if (shore->is_given_up)
         return mh_excess((uint64_t)MH_MAX(added_bytes, 0), shore->leaving_bytes);
+    if (added_bytes >= (int64_t)MH_MIB)
+        shore->overshoots_until_usec = mh_now_usec() + LISTS_LAST_USEC;
+    else if (mh_now_usec() >= shore->overshoots_until_usec)
+        shore->overshoot_bytes = 0;
     if ((added_bytes < (int64_t)MH_MIB && shore->overshoot_bytes < MH_MIB) ||
         mh_meminfo_read_node(retreat->root, shore->node_id, &memory) < 0) {
         shore->tide = (struct mh_tide){ .left_bytes = UINT64_MAX };

@@ -30,6 +30,7 @@ struct mh_shore {
     uint64_t departed_bytes;
     uint64_t list_bytes;      /* of its freed pages, what the CPUs may keep to themselves */
     uint64_t overshoot_bytes; /* what may still go beyond the additions, to make up for those */
+    uint64_t overshoots_until_usec;
     uint64_t barred_until_usec;
     uint64_t bar_usec;
     bool is_given_up;      /* all additions go */
