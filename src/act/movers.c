@@ -152,7 +152,7 @@ static bool may_have_pages_on(const struct mh_mapping *mapping, bool is_counted,
     MH_EACH(node, mapping->nodes)
         if (node->node_id == node_id)
             return node->bytes >= MH_MIB && !mapping->is_hugetlb;
-    return !is_counted && mapping->is_accessible && !mapping->inode &&
+    return !is_counted && mapping->is_accessible && !mh_mapping_has_file(mapping) &&
            mapping->end - mapping->start >= MH_MIB;
 }
 

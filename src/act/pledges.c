@@ -114,6 +114,7 @@ static bool renew(struct mh_actor *actor, struct mh_scope *draft, struct mh_scop
         draft->unused_bytes = old->unused_bytes;
         draft->due_usec = old->due_usec;
         draft->is_void = old->is_void;
+        draft->wastes_swap = old->wastes_swap;
         draft->voided_at_usec = old->voided_at_usec;
         draft->owed_bytes = old->owed_bytes;
         draft->tight_until_usec = old->tight_until_usec;

@@ -249,8 +249,7 @@ void mh_protection_apply(struct mh_actor *actor, struct mh_model *model, struct 
     struct mh_protection_record *record = find_record(&actor->journal, cgroup->id, action->protection);
     MH_AUTO(mh_close_fd) int fd = open_cgroup(actor, record);
     int r = hold(record, fd, record->held_bytes);
-    bool is_unsafe =
-        actor->shortage.is_news && action->protection == MH_MEMORY_MIN && action->bytes > record->held_bytes;
+    bool is_unsafe = actor->shortage.is_news && action->bytes > record->held_bytes;
     if (r == 0 && !is_unsafe && record->old_bytes == value->admin_bytes &&
         record->held_bytes == value->current_bytes) {
         r = hold(record, fd, action->bytes);

@@ -25,8 +25,9 @@ static void review(struct mh_actor *actor, struct mh_scope *scope)
     }
     if (now_usec >= scope->tight_until_usec) {
         scope->tight_until_usec = 0;
-        scope->is_void = false;
-    } else if (!find_lack_without(actor, scope, MH_MAX(scope->owed_bytes, mh_scope_spare_bytes(scope)))) {
+        scope->is_void = scope->wastes_swap = false;
+    } else if (!scope->wastes_swap &&
+               !find_lack_without(actor, scope, MH_MAX(scope->owed_bytes, mh_scope_spare_bytes(scope)))) {
         scope->is_void = false;
     } else if (scope->is_void) {
         mh_scope_choose(scope, 0);
@@ -43,6 +44,7 @@ static void tell_model(const struct mh_scope *scope, struct mh_model *model,
 {
     const struct mh_place_of_cgroup *place = mh_cgroup_index_find(index, scope->id);
     model->is_tight |= !scope->id && scope->is_void;
+    model->wastes_swap |= scope->wastes_swap;
     if (scope->id && place)
         model->cgroups.items[place->index].is_tight = scope->is_void || scope->latch.opened_at_usec;
     MH_EACH(holder, scope->holders) {
@@ -67,7 +69,7 @@ void mh_shortage_claim(struct mh_actor *actor, struct mh_model *model, const str
         pthread_mutex_unlock(&actor->lock);
         mh_guard_wake(&actor->guard);
     }
-    model->is_tight = false;
+    model->is_tight = model->wastes_swap = false;
     MH_EACH(cgroup, model->cgroups)
         cgroup->is_tight = cgroup->gives_way = false;
     pthread_mutex_lock(&actor->lock);

@@ -24,6 +24,10 @@
 #define VAIN_TRIES 16
 /* Its first pass may only clear accessed bits. The kernel kills after sixteen. */
 #define VAIN_PASSES 2
+/* Nor is it one if the pool takes this share of what is freed. */
+#define VAIN_POOL_SHARE 0.75
+/* While the pool is under this share of what is in the swap, any page frees as much as another. */
+#define SLIGHT_POOL_SHARE 0.125
 
 static uint64_t growth_in(const struct mh_scope *scope, uint64_t usec)
 {
@@ -35,13 +39,14 @@ static uint64_t kept_cache_bytes(const struct mh_scope *scope)
     return MH_MIN(scope->room.cache_bytes, mh_excess(scope->hard_bytes, scope->uncached_bytes));
 }
 
-/* A swap that fills up with unprotected memory ends in the same kill without protection, unless that keeps
- * page cache. Only then is its size a reason to give way. */
+/* A swap that fills up with unprotected memory ends in the same kill without protection. Its size is a reason
+ * to give way only if protection keeps page cache, or pages that might compress better. */
 static bool is_bound_by_swap(const struct mh_scope *scope)
 {
     uint64_t cache_bytes = MH_MIN(scope->room.cache_bytes + scope->room.reserved_cache_bytes,
                                   mh_excess(scope->hard_bytes, scope->uncached_bytes));
-    return scope->swap_left_bytes < scope->swappable_bytes && cache_bytes >= SLACK_BYTES;
+    bool is_dear = scope->trust.pool_bytes > mh_scale(scope->room.swapped_bytes, SLIGHT_POOL_SHARE);
+    return scope->swap_left_bytes < scope->swappable_bytes && (cache_bytes >= SLACK_BYTES || is_dear);
 }
 
 uint64_t mh_scope_headroom(const struct mh_scope *scope)
@@ -80,16 +85,26 @@ void mh_scope_follow(struct mh_scope *scope, const struct mh_room *room)
 void mh_swap_trust_follow(struct mh_swap_trust *trust, const struct mh_swap_effort *effort, uint64_t now_usec)
 {
     trust->vain_bytes = mh_excess(effort->tried_bytes, trust->effort.tried_bytes);
+    uint64_t freed_bytes = mh_excess(effort->freed_bytes, trust->effort.freed_bytes);
     bool has_success =
-        mh_excess(effort->freed_bytes, trust->effort.freed_bytes) > trust->vain_bytes / VAIN_TRIES;
+        freed_bytes > trust->vain_bytes / VAIN_TRIES &&
+        mh_excess(effort->pool_bytes, trust->effort.pool_bytes) < mh_scale(freed_bytes, VAIN_POOL_SHARE);
     if (has_success || !trust->read_at_usec || now_usec - trust->read_at_usec > 2 * SEARCH_LASTS_USEC)
         *trust = (struct mh_swap_trust){ .effort = *effort };
+    trust->pool_bytes = effort->pool_bytes;
     trust->read_at_usec = now_usec;
 }
 
+bool mh_swap_is_wasted(const struct mh_swap_trust *trust)
+{
+    return trust->pool_bytes >= trust->effort.pool_bytes + SLACK_BYTES;
+}
+
+/* Pages that hardly compress use up swap that protected ones would have put to use, so they get no passes. */
 bool mh_swap_trust_is_lost(const struct mh_swap_trust *trust)
 {
-    return trust->open_bytes && trust->vain_bytes > VAIN_PASSES * trust->open_bytes;
+    return mh_swap_is_wasted(trust) ||
+           (trust->open_bytes && trust->vain_bytes > VAIN_PASSES * trust->open_bytes);
 }
 
 static uint64_t pledged_bytes(uint64_t id, const void *context)
@@ -108,6 +123,8 @@ static void check_swappable(struct mh_scope *scope, const struct mh_root *root, 
         scope->swappable_bytes = 0;
         return;
     }
+    /* No cgroup is charged for zram, and zswap spills to its disk. */
+    effort.pool_bytes = scope->id ? 0 : effort.pool_bytes;
     mh_swap_trust_follow(trust, &effort, mh_now_usec());
     if (!trust->open_bytes && trust->vain_bytes > MH_MAX(scope->swappable_bytes, SLACK_BYTES)) {
         struct mh_swap_search search = { scope->node_id, UINT64_MAX, pledged_bytes, scope,

@@ -1,6 +1,6 @@
-/* Takes memory.min back before the kernel would have to kill. memory.low is always set beside it, and stays.
- * The guard sleeps for as long as the headroom would last if all CPUs did nothing but allocate. It has no
- * time to choose, and voids all protection in the scope. */
+/* Takes memory.min back before the kernel would have to kill. memory.low is set beside it, and as a rule
+ * stays. The guard sleeps for as long as the headroom would last if all CPUs did nothing but allocate. It has
+ * no time to choose, and voids all protection in the scope. */
 #include "judge.h"
 #include "latch.h"
 #include "memherd/base/clock.h"
@@ -22,7 +22,8 @@ void mh_scope_soften(struct mh_actor *actor, struct mh_scope *scope)
     size_t count = 0;
     scope->due_usec = UINT64_MAX;
     MH_EACH(record, actor->journal.protections) {
-        if (!mh_scope_has_hard(scope, record))
+        if (!(scope->wastes_swap ? record->held_bytes != record->old_bytes
+                                 : mh_scope_has_hard(scope, record)))
             continue;
         if (mh_protection_hold(actor, record, 0) < 0)
             scope->due_usec = mh_now_usec() + RETRY_USEC;
@@ -67,6 +68,7 @@ void mh_scope_judge(struct mh_actor *actor, struct mh_scope *scope)
     if (mh_scope_find_lack(actor, scope, scope->is_void ? MH_RELIEF_NEEDS : 1)) {
         if (!scope->is_void)
             declare_void(&actor->shortage, scope);
+        scope->wastes_swap |= mh_swap_is_wasted(&scope->trust);
         scope->tight_until_usec = now_usec + actor->shortage.pause_usec + 1;
     }
 

@@ -324,7 +324,7 @@ struct mh_reader *mh_swapin_open(const struct mh_swapin *swapin, const struct mh
         return NULL;
     MH_EACH(mapping, maps.list) {
         /* For a private mapping of a file, the advice would read the file. */
-        mapping->is_accessible &= !mapping->inode;
+        mapping->is_accessible &= !mh_mapping_has_file(mapping);
         /* There is no time for the walk that would tell. */
         mapping->has_policy = true;
     }

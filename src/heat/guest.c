@@ -18,7 +18,7 @@ static bool fits(const struct mh_mapping *mapping, const struct mh_qemu_backend 
         return false;
     if (backend->mem_path)
         return mh_starts_with(mapping->name, backend->mem_path);
-    return !mapping->inode || strstr(mapping->name, "(deleted)");
+    return !mh_mapping_has_file(mapping) || strstr(mapping->name, "(deleted)");
 }
 
 static bool look_alike(const struct mh_qemu_backend *a, const struct mh_qemu_backend *b)

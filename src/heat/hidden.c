@@ -7,8 +7,8 @@ struct judged {
 
 static bool is_data_file(const struct mh_mapping *mapping)
 {
-    return mapping->inode && !mapping->is_executable && mapping->end - mapping->start >= MH_LEAST_BYTES &&
-           !mh_mapping_is_shared_memory(mapping);
+    return mh_mapping_has_file(mapping) && !mapping->is_executable &&
+           mapping->end - mapping->start >= MH_LEAST_BYTES && !mh_mapping_is_shared_memory(mapping);
 }
 
 /* Only smaps shows advice. Where that would stall the process, all of its data files count. */

@@ -10,7 +10,7 @@ struct mh_area mh_area_of(const struct mh_process *process, const struct mh_mapp
     struct mh_area area = {
         .first.page = mapping->start / page_bytes,
         .resident_pages = mapping->resident_bytes / page_bytes,
-        .is_anonymous = !mapping->is_shared && (!mapping->inode || mapping->anon_bytes),
+        .is_anonymous = !mapping->is_shared && (!mh_mapping_has_file(mapping) || mapping->anon_bytes),
         .has_policy = mapping->has_policy,
     };
     if (area.is_anonymous) {

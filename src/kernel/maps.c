@@ -163,7 +163,7 @@ int64_t mh_maps_hidden_bytes(const struct mh_root *root, pid_t pid)
     for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
         struct mh_mapping mapping = { 0 };
         if (parse_maps_line(line, &mapping))
-            is_file = mapping.inode && !mh_mapping_is_shared_memory(&mapping);
+            is_file = mh_mapping_has_file(&mapping) && !mh_mapping_is_shared_memory(&mapping);
         else if (mh_starts_with(line, "Rss:"))
             resident_bytes = mh_key_or_zero(line, "Rss");
         else if (mh_starts_with(line, "VmFlags:") && is_file && (strstr(line, " rr") || strstr(line, " sr")))

@@ -23,8 +23,9 @@ int mh_maps_ask_policies(pid_t pid, pid_t live_tid, struct mh_maps *maps)
 static bool may_hide_policy(const struct mh_maps *maps)
 {
     MH_EACH(mapping, maps->list)
-        if (mapping->inode && !(mapping->device >> 32) && !mapping->has_policy && !mapping->is_hugetlb &&
-            !mapping->is_executable && mapping->resident_bytes >= LEAST_SHARED_BYTES)
+        if (mh_mapping_has_file(mapping) && !(mapping->device >> 32) && !mapping->has_policy &&
+            !mapping->is_hugetlb && (mapping->is_shared || !mapping->is_executable) &&
+            mapping->resident_bytes >= LEAST_SHARED_BYTES)
             return true;
     return false;
 }

@@ -110,6 +110,7 @@ int mh_room_read_effort(const struct mh_root *root, struct mh_swap_effort *effor
         *effort = (struct mh_swap_effort){
             .tried_bytes = mh_key_or_zero(text, "pgscan_anon") * mh_page_bytes(),
             .freed_bytes = mh_key_or_zero(text, "pgsteal_anon") * mh_page_bytes(),
+            .pool_bytes = mh_key_or_zero(text, "nr_zspages") * mh_page_bytes(),
         };
     return r;
 }

@@ -64,7 +64,7 @@ int mh_walk_head_fits(const struct mh_root *root, pid_t pid, size_t characters)
     uint64_t bytes = 0;
     for (size_t i = 0; i < maps.list.count && length < characters; i++) {
         const struct mh_mapping *mapping = &maps.list.items[i];
-        length += SHORTEST_LINE + (mapping->inode ? strlen(mapping->name) : 0);
+        length += SHORTEST_LINE + (mh_mapping_has_file(mapping) ? strlen(mapping->name) : 0);
         bytes += mapping->end - mapping->start;
     }
     return is_within_limit(tables_for(bytes));

@@ -185,7 +185,7 @@ SHAPE(mh_model_shape, F(now_usec), F(page_bytes, RANGE(512, 0x1p21)), F(huge_pag
     COLUMNS(topology.cpu_parts, OF(cpu)), LIST(busy_shares, RANGE(0, 1)),
     BY_NODE(nodes, OF(node_state), LEADS_TO_OWN), F(isolated_cpus), F(own_cpus, CPUS), F(steered_count, OWN),
     F(memory.total_bytes), F(memory.available_bytes), F(memory.pageable_bytes), F(memory.swap_total_bytes),
-    F(memory.swap_free_bytes), F(kernel_balancing), F(recursive_protection), F(has_mglru), F(is_tight),
+    F(memory.swap_free_bytes), F(kernel_balancing), F(recursive_protection), F(has_mglru), F(is_tight), F(wastes_swap),
     F(swap_timing.at_usec, OWN), F(swap_timing.count, OWN), FIXED(swap_timing.lone_usecs, OWN),
     F(swap_timing.row_usec, OWN), F(is_hurried, OWN), F(counted_at_usec, OWN), F(trading.slow_share, OWN),
     F(trading.began_at_usec, OWN), F(trading.held_until_usec, OWN), F(trading.turned_at_usec, OWN),

@@ -50,6 +50,8 @@ static const char *const texts[MH_HOLDS] = {
     [MH_HOLD_PROTECT_LIMIT] = "the working sets together exceed protect_limit",
     [MH_HOLD_ESTIMATE] = "its working set is an estimate, so it has memory.low only",
     [MH_HOLD_NOT_MEASURED_YET] = "its working set is not measured yet, so it has memory.low only",
+    [MH_HOLD_SWAP_IS_WASTED] =
+        "memory is short and what others swap hardly compresses, so it has no protection",
     [MH_HOLD_HOST_IS_TIGHT] =
         "the host or a node could run out of memory at any moment, so it has memory.low only",
     [MH_HOLD_LIMIT_IS_TIGHT] =

@@ -5,9 +5,10 @@
  *   pinned      It also gives it all to io_uring.
  *   leaderless  They are small pages, and its first thread exits.
  *   bound       They are small pages, in a mapping that is bound to node 0.
- *   low         They are small pages, in the first mapping, as a JVM has them.
- *   spinning    It reads so little of each huge page, and makes so few calls, that all stays in the TLB.
- *   crumbs      It frees seven small pages in eight and locks the rest, so that no huge page fits between. */
+ *   segment     They are in an executable System V segment, of which a child binds all but the start to node
+ * 0. low         They are small pages, in the first mapping, as a JVM has them. spinning    It reads so
+ * little of each huge page, and makes so few calls, that all stays in the TLB. crumbs      It frees seven
+ * small pages in eight and locks the rest, so that no huge page fits between. */
 #include "../workload/sizes.h"
 
 #include <err.h>
@@ -21,8 +22,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static char *memory;
@@ -87,10 +90,23 @@ static void pin(void)
         err(1, "io_uring");
 }
 
+static void attach_segment(void)
+{
+    int id = shmget(IPC_PRIVATE, bytes, 0700);
+    if (shmat(id, memory, SHM_EXEC | SHM_REMAP) != memory || shmctl(id, IPC_RMID, NULL) < 0)
+        err(1, "shmat");
+    if (fork() == 0)
+        _exit((int)syscall(SYS_mbind, memory + block_bytes, bytes - block_bytes, MPOL_BIND,
+                           &(unsigned long){ 1 }, 64, 0));
+    int status = 0;
+    if (wait(&status) < 0 || status)
+        errx(1, "cannot bind the segment");
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 3)
-        errx(2, "usage: oddity holes|thin|leaderless|spinning|crumbs|pinned|bound|low MEGABYTES");
+        errx(2, "usage: oddity holes|thin|leaderless|spinning|crumbs|pinned|bound|segment|low MEGABYTES");
     bool has_holes = !strcmp(argv[1], "holes");
     bool is_leaderless = !strcmp(argv[1], "leaderless");
     bool crumbles = !strcmp(argv[1], "crumbs");
@@ -111,6 +127,8 @@ int main(int argc, char **argv)
     madvise(memory, bytes, is_leaderless || crumbles || is_bound || is_low ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
     if (is_bound && syscall(SYS_mbind, memory, bytes, MPOL_BIND, &(unsigned long){ 1 }, 64, 0) < 0)
         err(1, "mbind");
+    if (!strcmp(argv[1], "segment"))
+        attach_segment();
     for (size_t offset = 0; offset < bytes; offset += page_bytes())
         memory[offset] = 1;
     /* Or khugepaged would fill the holes again. */

@@ -238,6 +238,11 @@ static void test_it_is_soft_where_memory_is_short_and_stays_pledged(void **state
         host_run(host, 1);
         assert_int_equal(min_of(job->cgroup), bytes);
     }
+    host->model.is_tight = host->model.wastes_swap = true;
+    host_run(host, 1);
+    assert_int_equal(min_of(parent) + low_of(parent) + low_of(job->cgroup), 0);
+    assert_true(parent->pledge.bytes == bytes);
+    assert_contains(mh_hold_text(job->group, MH_DUTY_PROTECT), "compresses");
     host_free(host);
 }
 

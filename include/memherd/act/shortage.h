@@ -24,11 +24,13 @@ struct mh_latch {
     uint64_t opened_at_usec; /* a writer was let in, and has yet to leave; else 0 */
 };
 
-/* Memory can look swappable and not be: it is pinned, or the swap refuses it. Only reclaim finds that out. */
+/* Memory can look swappable and not be: it is pinned, the swap refuses it, or it takes as much room in zram.
+ * Only reclaim finds that out. */
 struct mh_swap_trust {
     struct mh_swap_effort effort; /* when it last had success */
     uint64_t read_at_usec;
     uint64_t vain_bytes; /* tried since then */
+    uint64_t pool_bytes; /* at that reading */
     uint64_t open_bytes; /* all that it may try; 0 until that matters */
 };
 
@@ -56,7 +58,8 @@ struct mh_scope {
     uint64_t unused_bytes;     /* the host's free pages then */
     uint64_t due_usec;
 
-    bool is_void; /* there is no hard protection below it */
+    bool is_void;     /* there is no hard protection below it */
+    bool wastes_swap; /* nor soft, which would leave the swap to pages that hardly compress */
     uint64_t voided_at_usec;
     uint64_t owed_bytes;       /* the headroom that those who give way must be worth */
     uint64_t tight_until_usec; /* until then some or all go without; 0 if none does */
@@ -86,6 +89,7 @@ bool mh_scope_choose(struct mh_scope *scope, uint64_t bytes);
 void mh_scope_follow(struct mh_scope *scope, const struct mh_room *room);
 void mh_swap_trust_follow(struct mh_swap_trust *trust, const struct mh_swap_effort *effort,
                           uint64_t now_usec);
+bool mh_swap_is_wasted(const struct mh_swap_trust *trust);
 bool mh_swap_trust_is_lost(const struct mh_swap_trust *trust);
 
 /* Reads the room, and takes a closer look if the headroom is near to what is wanted. What cannot be read

@@ -25,6 +25,12 @@ struct mh_mapping {
     MH_ARRAY(struct mh_node_bytes) nodes;
 };
 
+/* The inode alone does not tell: that of a System V segment is its id, which can be 0. */
+static inline bool mh_mapping_has_file(const struct mh_mapping *mapping)
+{
+    return mapping->device || mapping->inode;
+}
+
 struct mh_maps {
     MH_ARRAY(struct mh_mapping) list; /* by address */
 };

@@ -26,10 +26,11 @@ struct mh_evictable {
 /* On one node, or on all for -1. */
 int mh_room_read_evictable(int fd, int node_id, struct mh_evictable *memory);
 
-/* What all reclaim on the host has done with anonymous memory. Both only ever rise. */
+/* What all reclaim on the host has done with anonymous memory. The first two only ever rise. */
 struct mh_swap_effort {
     uint64_t tried_bytes;
     uint64_t freed_bytes;
+    uint64_t pool_bytes; /* the memory that zram and zswap take to hold it */
 };
 
 int mh_room_read_effort(const struct mh_root *root, struct mh_swap_effort *effort);

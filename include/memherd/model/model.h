@@ -118,7 +118,8 @@ struct mh_model {
     bool has_mglru;
     bool lacks_memory_reclaim;
     bool has_no_swappiness;
-    bool is_tight; /* memory could run out before the guard can take hard protection back */
+    bool is_tight;    /* memory could run out before the guard can take hard protection back */
+    bool wastes_swap; /* and any protection would have the swap filled with pages that hardly compress */
 
     MH_ARRAY(struct mh_cgroup) cgroups; /* every one, each before its descendants */
     MH_ARRAY(struct mh_group *) groups; /* by id */

@@ -185,6 +185,8 @@ static void explain(const struct mh_model *model, struct mh_group *group)
         *holding = MH_HOLD_DIVERTED;
     if (wants_hard && why_not_hard(model, group))
         *holding = why_not_hard(model, group);
+    if (model->wastes_swap)
+        *holding = MH_HOLD_SWAP_IS_WASTED;
     for (int index = group->cgroup; index >= 0; index = model->cgroups.items[index].parent)
         if (model->cgroups.items[index].protection[wants_hard ? MH_MEMORY_MIN : MH_MEMORY_LOW].is_contested)
             *holding = MH_HOLD_CONTESTED;

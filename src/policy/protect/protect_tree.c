@@ -56,7 +56,7 @@ enum mh_hold mh_shortage_hold(const struct mh_model *model, const struct mh_grou
 static uint64_t grant_in(const struct mh_model *model, const struct mh_group *group, enum tree tree)
 {
     if (!group || group->settings.dry_run || (tree != SOFT && !mh_group_deserves_hard(group)) ||
-        (tree == HARD && mh_shortage_hold(model, group)))
+        (tree == HARD && mh_shortage_hold(model, group)) || (tree == SOFT && model->wastes_swap))
         return 0;
     return group->protect.granted_bytes;
 }

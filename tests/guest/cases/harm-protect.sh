@@ -195,6 +195,24 @@ case_harm_flood_beside_a_full_zram() {
     compare scene_flood_beside_a_full_zram
 }
 
+# The swap would take the neighbour's pages, and as much memory to hold them.
+scene_neighbour_that_does_not_compress() {
+    start_job jobs/hot workload --size 400M --pace 4 --report 5 --start interleave
+    ship protect=on cold_after=10s
+    begin_managing
+    once 40 value_is jobs/hot memory.min '>=' $((390 * MB))
+    kill -STOP "${job_pid[hot]}"
+    neighbour other/random dd if=/dev/urandom of=/dev/null bs=$(($(available_mb) + 90))M count=1 iflag=fullblock status=none
+    kill -CONT "${job_pid[hot]}"
+    throughout 6 value_is jobs/hot memory.low == 0
+    once 90 is_hard jobs/hot
+}
+
+# Long.
+case_harm_neighbour_that_does_not_compress() {
+    compare scene_neighbour_that_does_not_compress
+}
+
 scene_flood_beside_pinned_memory() {
     start_job "$1/pinned" oddity pinned 160
     start_hot_file interleave

@@ -40,6 +40,20 @@ case_policies_without_a_walk() {
     throughout 5 keeps_bound_parts
 }
 
+keeps_its_segment() { is "the segment's MB on node 0" "$(megabytes_on segment 0)" '>=' 126; }
+
+# The first in a namespace has the id 0, which shows as its inode.
+# Long.
+case_policy_on_the_first_segment() {
+    local on_1=(taskset -c "$(node_cpus 1)")
+    start_job jobs/segment "${on_1[@]}" unshare --ipc oddity segment 128
+    start_job jobs/free "${on_1[@]}" workload --size 32M --pace 1 --start 0
+    manage place=on
+    start_daemon
+    within 60 is_local free
+    throughout 8 keeps_its_segment
+}
+
 has_left_node_0() { is "the MB of $1 on node 1" "$(megabytes_on "$1" 1)" '>' 0; }
 
 # The next walk is not due for a thousand times as long as the first took.
