@@ -167,6 +167,7 @@ static int compare_children(const void *a, const void *b)
     return MH_ORDER(((const struct child *)b)->open_bytes, ((const struct child *)a)->open_bytes);
 }
 
+/* NOLINTBEGIN(misc-no-recursion): DEEPEST bounds it. */
 static int search_level(int fd, struct level *level, uint64_t most_bytes, uint64_t *found_bytes);
 
 static int search_child(int folder_fd, const struct level *level, const struct child *child,
@@ -213,6 +214,7 @@ static int search_level(int fd, struct level *level, uint64_t most_bytes, uint64
     MH_CLEAR(level->children);
     return failure;
 }
+/* NOLINTEND(misc-no-recursion) */
 
 uint64_t mh_room_find_swappable(int fd, const struct mh_swap_search *search)
 {
