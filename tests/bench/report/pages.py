@@ -1,7 +1,7 @@
 """Puts a suite's tables and plot into the manual, or into a report beside the results.
 
-A suite is a module with `headline` and `details`, each of which gives paragraphs of Markdown. One with a plot also has
-`svg` and `PLOT_CAPTION`.
+A suite is a module with `details`, which gives paragraphs of Markdown. One with peers also has `headline`, and one with a
+plot `svg` and `PLOT_CAPTION`.
 """
 
 from pathlib import Path
@@ -17,7 +17,7 @@ def plot_name(name: str) -> str:
 
 def headline(name: str, suite: ModuleType, results: Results) -> list[str]:
     plot = [f"![{suite.PLOT_CAPTION}]({plot_name(name)})"] if hasattr(suite, "svg") else []
-    return [tables.provenance(results), *suite.headline(results), *plot]
+    return [tables.provenance(results), *(suite.headline(results) if hasattr(suite, "headline") else []), *plot]
 
 
 def cut_up(document: Path, name: str) -> tuple[str, str, str]:
@@ -59,7 +59,7 @@ def manual(name: str, suite: ModuleType, results: Results, tree: Path) -> dict[P
     summary, scenes = tree / "docs/benchmarks.md", tree / "tests/bench" / name / "results.md"
     top, details = headline(name, suite, results), [tables.provenance(results), *suite.details(results)]
     return {
-        summary: filled(summary, name, top),
+        **({summary: filled(summary, name, top)} if hasattr(suite, "headline") else {}),
         scenes: filled(scenes, name, details + still_current(cut_up(scenes, name)[1], top + details)),
         **plot_file(name, suite, results, summary.parent),
     }

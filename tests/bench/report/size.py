@@ -73,19 +73,14 @@ def forecasts(job: str, runs: Sequence[Trial]) -> dict[str, str]:
     return {"Source": ", ".join(sorted({sized(run, job)["source"] for run in runs})), **cells(measures, runs)}
 
 
-def by_job(results: Results, figures: Callable[[str, Sequence[Trial]], dict[str, str]]) -> list[str]:
-    """A table for each method, with a row for each job."""
-    parts = []
-    for method, runs in results["programs"].items():
-        jobs = [size["job"] for size in runs[0].findings["size"]]
-        rows = [{"Job": JOBS.get(job, job), "Runs": str(len(runs)), **figures(job, runs)} for job in jobs]
-        parts += [f"### {METHODS.get(method, method)}", tables.table(list(rows[0]), [list(row.values()) for row in rows])]
-    return parts
-
-
-def headline(results: Results) -> list[str]:
-    return by_job(results, verdict)
+def by_job(runs: Sequence[Trial], figures: Callable[[str, Sequence[Trial]], dict[str, str]]) -> str:
+    jobs = [size["job"] for size in runs[0].findings["size"]]
+    rows = [{"Job": JOBS.get(job, job), "Runs": str(len(runs)), **figures(job, runs)} for job in jobs]
+    return tables.table(list(rows[0]), [list(row.values()) for row in rows])
 
 
 def details(results: Results) -> list[str]:
-    return by_job(results, forecasts)
+    parts = []
+    for method, runs in results["programs"].items():
+        parts += [f"### {METHODS.get(method, method)}", by_job(runs, verdict), by_job(runs, forecasts)]
+    return parts

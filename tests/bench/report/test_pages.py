@@ -76,9 +76,9 @@ class Pages(unittest.TestCase):
     def test_a_job_has_one_row_for_all_its_runs(self):
         runs = {"memherd-alone": [80, 85, 90], "memherd-daemon": [90]}
         results = {"programs": {name: [trials.parse(size_text(name, mb)) for mb in each] for name, each in runs.items()}}
-        summary, scenes = pages.manual("size", size, results, TREE).values()
-        self.assertRegex(summary, r"Redis \| +3 \|.* 85 ± 12 \| +-15 \(p = 0.035\) \| +4.0 ± 0.0 \| +2.0 ± 0.0")
-        self.assertRegex(summary, r"Redis \| +1 \| +100 \| +100 \| +90 \| +4.0 \| +2.0")
+        (scenes,) = pages.manual("size", size, results, TREE).values()
+        self.assertRegex(scenes, r"Redis \| +3 \|.* 85 ± 12 \| +-15 \(p = 0.035\) \| +4.0 ± 0.0 \| +2.0 ± 0.0")
+        self.assertRegex(scenes, r"Redis \| +1 \| +100 \| +100 \| +90 \| +4.0 \| +2.0")
         self.assertIn("28.0 (n = 1)", scenes)
 
     def test_a_page_without_the_marks_is_refused(self):
