@@ -20,7 +20,7 @@
 void mh_scope_soften(struct mh_actor *actor, struct mh_scope *scope)
 {
     size_t count = 0;
-    scope->due_usec = UINT64_MAX;
+    scope->due_usec = scope->wastes_swap ? mh_now_usec() + RETRY_USEC : UINT64_MAX;
     MH_EACH(record, actor->journal.protections) {
         if (!(scope->wastes_swap ? record->held_bytes != record->old_bytes
                                  : mh_scope_has_hard(scope, record)))
@@ -50,25 +50,33 @@ uint64_t mh_scope_find_lack(const struct mh_actor *actor, struct mh_scope *scope
     return bytes && (scope->node_id < 0 || mh_scope_is_exposed(scope, actor->root, actor->fs)) ? bytes : 0;
 }
 
+static void call_worker(struct mh_shortage *shortage)
+{
+    if (shortage->call_fd >= 0) {
+        shortage->has_call = true;
+        eventfd_write(shortage->call_fd, 1);
+    }
+}
+
 /* Twice as much gives way each time, so that a neighbour who goes on growing is not met too often. */
 static void declare_void(struct mh_shortage *shortage, struct mh_scope *scope)
 {
     scope->is_void = shortage->is_news = true;
     scope->voided_at_usec = mh_now_usec();
     scope->owed_bytes = MH_MAX(2 * MH_MIN(scope->owed_bytes, UINT64_MAX / 2), mh_scope_spare_bytes(scope));
-    if (scope->holders.count > 1 && shortage->call_fd >= 0) {
-        shortage->has_call = true;
-        eventfd_write(shortage->call_fd, 1);
-    }
+    if (scope->holders.count > 1)
+        call_worker(shortage);
 }
 
 void mh_scope_judge(struct mh_actor *actor, struct mh_scope *scope)
 {
     uint64_t now_usec = mh_now_usec();
-    if (mh_scope_find_lack(actor, scope, scope->is_void ? MH_RELIEF_NEEDS : 1)) {
+    bool is_short = mh_scope_find_lack(actor, scope, scope->is_void ? MH_RELIEF_NEEDS : 1);
+    bool has_wasted = is_short && mh_swap_is_wasted(&scope->trust);
+    if (is_short) {
         if (!scope->is_void)
             declare_void(&actor->shortage, scope);
-        scope->wastes_swap |= mh_swap_is_wasted(&scope->trust);
+        scope->wastes_swap |= has_wasted;
         scope->tight_until_usec = now_usec + actor->shortage.pause_usec + 1;
     }
 
@@ -79,6 +87,11 @@ void mh_scope_judge(struct mh_actor *actor, struct mh_scope *scope)
         scope->due_usec = UINT64_MAX;
     else
         scope->due_usec = now_usec + (sleep_usec ? MH_MIN(sleep_usec, LONGEST_SLEEP_USEC) : MH_SEC);
+    if (has_wasted) {
+        scope->trust = (struct mh_swap_trust){ 0 };
+        actor->shortage.amends_bytes = mh_scope_need(scope);
+        call_worker(&actor->shortage);
+    }
 }
 
 uint64_t mh_shortage_look(void *context, bool is_readable)

@@ -99,6 +99,7 @@ void mh_herd_protect_again(struct mh_herd *herd)
     MH_AUTO(mh_plan_clear) struct mh_plan plan = { 0 };
     herd->actor.shortage.has_call = false;
     mh_budget_charge(herd);
+    mh_actor_make_amends(&herd->actor, model);
     if (herd->last_error || !lock_settings(herd))
         return;
     mh_actor_claim(&herd->actor, model);

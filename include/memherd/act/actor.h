@@ -48,6 +48,9 @@ int mh_actor_undo_all(struct mh_actor *actor, size_t *count);
  * group any more. */
 void mh_actor_claim(struct mh_actor *actor, struct mh_model *model);
 
+/* Reclaims from protected groups, if the guard has found that nothing else frees memory. */
+void mh_actor_make_amends(struct mh_actor *actor, const struct mh_model *model);
+
 /* Switches kernel balancing back, suspends it (MH_BALANCING_AUTO) or switches it off. */
 void mh_actor_set_balancing(struct mh_actor *actor, enum mh_balancing_mode wish);
 

@@ -73,7 +73,8 @@ struct mh_shortage {
     uint64_t pause_usec;
     bool is_news;         /* a scope has been voided since the model was told */
     atomic_bool has_call; /* some of its holders may get their protection back before the next cycle */
-    int call_fd;          /* an eventfd of another's, signalled when that is set; or -1 */
+    _Atomic uint64_t amends_bytes; /* or they have to give up this much memory */
+    int call_fd;                   /* an eventfd of another's, signalled when that is set; or -1 */
 };
 
 /* The arithmetic, apart from any reading. */

@@ -34,6 +34,7 @@ case_tarball() {
     "$unpacked/setup" install
     within 20 is_another_daemon "$pid"
     throughout 3 value_is $WORKER memory.min '>=' $((8 * MB))
+    journalctl -u memherd -o cat >"$DAEMON_LOG"
     expect logged 'stop restored=0 reason=handover'
     expect unlogged '^restore .*memory.min'
 
