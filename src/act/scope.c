@@ -24,10 +24,8 @@
 #define VAIN_TRIES 16
 /* Its first pass may only clear accessed bits. The kernel kills after sixteen. */
 #define VAIN_PASSES 2
-/* Nor is it one if the pool takes this share of what is freed. */
-#define VAIN_POOL_SHARE 0.75
-/* While the pool is under this share of what is in the swap, any page frees as much as another. */
-#define SLIGHT_POOL_SHARE 0.125
+/* Nor is it one if the pool takes this share of what is freed: twice what common data does. */
+#define VAIN_POOL_SHARE 0.6
 
 static uint64_t growth_in(const struct mh_scope *scope, uint64_t usec)
 {
@@ -39,14 +37,13 @@ static uint64_t kept_cache_bytes(const struct mh_scope *scope)
     return MH_MIN(scope->room.cache_bytes, mh_excess(scope->hard_bytes, scope->uncached_bytes));
 }
 
-/* A swap that fills up with unprotected memory ends in the same kill without protection. Its size is a reason
- * to give way only if protection keeps page cache, or pages that might compress better. */
+/* A swap that fills up with unprotected memory ends in the same kill without protection, unless that keeps
+ * page cache. Only then is its size a reason to give way. */
 static bool is_bound_by_swap(const struct mh_scope *scope)
 {
     uint64_t cache_bytes = MH_MIN(scope->room.cache_bytes + scope->room.reserved_cache_bytes,
                                   mh_excess(scope->hard_bytes, scope->uncached_bytes));
-    bool is_dear = scope->trust.pool_bytes > mh_scale(scope->room.swapped_bytes, SLIGHT_POOL_SHARE);
-    return scope->swap_left_bytes < scope->swappable_bytes && (cache_bytes >= SLACK_BYTES || is_dear);
+    return scope->swap_left_bytes < scope->swappable_bytes && cache_bytes >= SLACK_BYTES;
 }
 
 uint64_t mh_scope_headroom(const struct mh_scope *scope)

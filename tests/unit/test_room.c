@@ -50,7 +50,7 @@ static void test_memory_that_is_freed_or_swapped_is_not_counted_twice(void **sta
     assert_int_equal(scope.swappable_bytes, 2 * MH_GIB);
 }
 
-static void test_a_small_swap_counts_against_protection_only_if_that_could_free_more(void **state)
+static void test_a_small_swap_counts_against_protection_only_if_that_keeps_cache(void **state)
 {
     (void)state;
     struct mh_scope scope = scope_with(0, 4 * MH_MIB, MH_GIB);
@@ -63,20 +63,18 @@ static void test_a_small_swap_counts_against_protection_only_if_that_could_free_
     assert_int_equal(mh_scope_headroom(&scope), 40 * MH_MIB);
     scope.uncached_bytes = MH_GIB;
     assert_true(mh_scope_headroom(&scope) > 7 * MH_GIB);
-    scope.trust.pool_bytes = 3 * MH_MIB;
-    assert_int_equal(mh_scope_headroom(&scope), 140 * MH_MIB);
 }
 
 static void test_swapping_what_hardly_compresses_is_soon_distrusted(void **state)
 {
     (void)state;
-    for (uint64_t pct = 0; pct <= 100; pct += 10) {
+    for (uint64_t pct = 5; pct <= 100; pct += 10) {
         struct mh_swap_trust trust = { 0 };
         for (uint64_t step = 1; step <= 8; step++) {
             uint64_t bytes = step * 4 * MH_MIB;
             mh_swap_trust_follow(&trust, &(struct mh_swap_effort){ bytes, bytes, bytes * pct / 100 }, step);
         }
-        assert_int_equal(mh_swap_trust_is_lost(&trust), pct >= 80);
+        assert_int_equal(mh_swap_trust_is_lost(&trust), pct > 60);
     }
 }
 
@@ -235,7 +233,7 @@ int main(void)
         cmocka_unit_test(test_protected_cache_is_no_headroom),
         cmocka_unit_test(test_the_guard_wakes_before_the_fastest_growth_has_used_the_headroom),
         cmocka_unit_test(test_memory_that_is_freed_or_swapped_is_not_counted_twice),
-        cmocka_unit_test(test_a_small_swap_counts_against_protection_only_if_that_could_free_more),
+        cmocka_unit_test(test_a_small_swap_counts_against_protection_only_if_that_keeps_cache),
         cmocka_unit_test(test_swapping_what_hardly_compresses_is_soon_distrusted),
         cmocka_unit_test(test_tries_to_swap_are_vain_until_one_has_success),
         cmocka_unit_test(test_an_estimate_charges_a_node_with_every_fall_and_credits_it_with_no_rise),
