@@ -90,9 +90,8 @@ int mh_damon_claim(const struct mh_root *root, struct mh_damon **slot)
     *damon = (struct mh_damon){ .root = root, .fd = fd, .warden_fd = -1 };
     mh_kdamond_stop_all(root, fd);
     int r = mh_tracepoint_open(root, TRACEPOINT, "nr_accesses", &damon->point);
-    if (r < 0 || (r = mh_kdamond_make(fd)) < 0 || (r = mh_warden_start(root, fd, &damon->warden_fd)) < 0)
+    if (r < 0 || (r = mh_warden_start(root, fd, &damon->warden_pid, &damon->warden_fd)) < 0)
         return r;
-    damon->warden_pid = r;
     r = mh_sieve_make(fd);
     if (mh_failure(r))
         return r;

@@ -22,9 +22,10 @@ void mh_kdamond_remove(const struct mh_root *root, int fd);
 int mh_sieve_make(int fd);
 int mh_sieve_run(const struct mh_root *root, int fd, const struct mh_sifting *sifting, uint64_t *cost_usec);
 
-/* Starts a process that removes the kdamond when *fd_to_close is closed. It stops it, and ends, as soon as
- * anyone goes to use DAMON, whose call waits for that. Returns its pid. */
-int mh_warden_start(const struct mh_root *root, int fd, int *fd_to_close);
+/* Starts a process that makes the kdamonds, and removes them when *fd_to_close is closed. It stops them, and
+ * ends, as soon as anyone goes to use DAMON, whose call waits for that. Even after a failure, it is to be
+ * closed and waited for. */
+int mh_warden_start(const struct mh_root *root, int fd, pid_t *warden_pid, int *fd_to_close);
 
 /* Those of DAMON's modules, up to a NULL. */
 extern const char *const mh_damon_switches[];

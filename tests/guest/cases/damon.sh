@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2034 # the library reads the daemon's settings
 # The damon source, and other users of DAMON.
 # Guest: --kernel debian-6.12 --modules ext4 --node-memory 512 --swap 512 --light
 
@@ -106,6 +107,20 @@ case_damon_ends_with_the_daemon() {
     daemon_pid=''
     memherd restore >/dev/null
     expect damon_is_free
+}
+
+# Its first writes are those that make the kdamonds and sign them.
+case_damon_outlasts_no_kill() {
+    local moment
+    start_quarter jobs/a
+    manage place=on
+    for moment in {1..12}; do
+        daemon=(env "KILL_AT=$moment" memherd-faulty)
+        start_daemon
+        wait "$daemon_pid" 2>/dev/null || true
+        daemon_pid=''
+        await 2 damon_is_free
+    done
 }
 
 # Long.

@@ -7,10 +7,13 @@ readonly JOURNAL=/run/memherd/journal
 
 # Either just before or after one of its changes, or at any time after the first.
 run_until_killed() {
-    local tries=$((RANDOM % 20))
+    local tries=$((RANDOM % 20)) deadline=$((SECONDS + 30))
     ((RANDOM % 3 == 0)) || daemon=(env KILL_AT=$((1 + RANDOM % 36)) memherd-faulty) tries=100
     start_daemon
-    while [[ -d /proc/${daemon_pid:?} && $(<"$BALANCING") == 1 ]]; do pause 0.05; done
+    while [[ -d /proc/${daemon_pid:?} && $(<"$BALANCING") == 1 ]]; do
+        ((SECONDS < deadline)) || fail "memherd has changed nothing in 30 s"
+        pause 0.05
+    done
     while ((tries-- > 0)) && [ -d "/proc/$daemon_pid" ]; do pause 0.05; done
     kill -KILL "$daemon_pid" 2>/dev/null || true
     wait "$daemon_pid" 2>/dev/null || true

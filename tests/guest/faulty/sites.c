@@ -28,6 +28,8 @@ static FILE *memory, *failures, *acts;
 static uint64_t sites[MOST_SITES];
 static size_t site_count;
 static uint64_t window_usec, failing_site, failing_until_usec, seed, moments_left;
+/* It is the one to die, also at a change that its child makes. */
+static pid_t daemon_pid;
 static bool fails_once, is_spent;
 static atomic_bool spares_start;
 
@@ -63,6 +65,7 @@ static void check_descriptors(void)
 __attribute__((constructor)) static void start(void)
 {
     moments_left = number_of("KILL_AT");
+    daemon_pid = getpid();
     if (!getenv("FAULTS"))
         return;
     window_usec = number_of("FAULT_MS") * MH_MSEC;
@@ -134,5 +137,5 @@ void site_acts(const char *format, ...)
 void site_may_die(void)
 {
     if (moments_left && !--moments_left)
-        raise(SIGKILL);
+        kill(daemon_pid, SIGKILL);
 }
