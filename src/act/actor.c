@@ -213,10 +213,20 @@ static int take_stock(struct mh_actor *actor, size_t *count)
     return error ? error : r;
 }
 
+/* The last daemon may have died between the record and the write, which must not pass for another's choice.
+ */
+static void adopt_balancing(struct mh_actor *actor)
+{
+    uint64_t mode = 0;
+    if (mh_host_read_balancing(actor->root, &mode) == 0 && mode != actor->journal.new_balancing)
+        actor->journal.has_balancing = false;
+}
+
 int mh_actor_adopt(struct mh_actor *actor)
 {
     size_t count = 0;
     int error = take_stock(actor, &count);
+    adopt_balancing(actor);
     MH_EACH(record, actor->journal.protections) {
         count_undo(mh_unit_undo(actor, record), &count, &error);
         /* systemd may have been reloaded while no daemon ran. */

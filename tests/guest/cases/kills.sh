@@ -47,6 +47,24 @@ case_random_kills() {
     expect same "what is left of drafts" "$(echo /run/memherd/.*[0-9])" ''
 }
 
+# At each of its first moments, which include those between a record and its setting.
+# Long.
+case_next_daemon_finishes_the_work() {
+    local moment
+    start_jobs_that_stay_scattered
+    for moment in {1..24}; do
+        daemon=(env "KILL_AT=$moment" memherd-faulty)
+        start_daemon
+        wait "$daemon_pid" 2>/dev/null || true
+        daemon=(memherd)
+        start_daemon
+        await 10 balancing_is 0
+        await 20 all_changed
+        stop_daemon
+        expect all_restored
+    done
+}
+
 # refused_whole REGEX: neither command takes the journal, and nothing changes.
 refused_whole() {
     local before
