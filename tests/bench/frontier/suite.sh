@@ -10,7 +10,7 @@ on_host_servers() { compile_cache; }
 on_host_shipped() { compile_cache; }
 
 scene shipped 'Four programs under skewed load' seconds=80 needs=redis,postgresql,java \
-    'guest=--kernel debian-6.12 --swap 2048' methods=senpai-tuned,damon-tuned,memherd guest-only
+    'guest=--kernel debian-6.12 --swap 2048 --modules kvm-amd' methods=senpai-tuned,damon-tuned,memherd guest-only
 # shellcheck disable=SC2034 # the trial and the methods read them
 scene_shipped() {
     STEPS=1 SHORT_DAEMON_SETTINGS=() SHORT_GROUP_SETTINGS=('cold_after = 20s')
