@@ -83,24 +83,32 @@ void mh_swap_trust_follow(struct mh_swap_trust *trust, const struct mh_swap_effo
 {
     trust->vain_bytes = mh_excess(effort->tried_bytes, trust->effort.tried_bytes);
     uint64_t freed_bytes = mh_excess(effort->freed_bytes, trust->effort.freed_bytes);
+    uint64_t grown_bytes = mh_excess(effort->pool_bytes, trust->effort.pool_bytes);
     bool has_success =
-        freed_bytes > trust->vain_bytes / VAIN_TRIES &&
-        mh_excess(effort->pool_bytes, trust->effort.pool_bytes) < mh_scale(freed_bytes, VAIN_POOL_SHARE);
+        freed_bytes > trust->vain_bytes / VAIN_TRIES && grown_bytes < mh_scale(freed_bytes, VAIN_POOL_SHARE);
     if (has_success || !trust->read_at_usec || now_usec - trust->read_at_usec > 2 * SEARCH_LASTS_USEC)
         *trust = (struct mh_swap_trust){ .effort = *effort };
     trust->pool_bytes = effort->pool_bytes;
     trust->read_at_usec = now_usec;
 }
 
-bool mh_swap_is_wasted(const struct mh_swap_trust *trust)
+uint64_t mh_swap_wasted_bytes(const struct mh_swap_trust *trust)
 {
-    return trust->pool_bytes >= trust->effort.pool_bytes + SLACK_BYTES;
+    uint64_t bytes = mh_excess(trust->pool_bytes, trust->effort.pool_bytes);
+    return bytes < SLACK_BYTES ? 0 : bytes;
+}
+
+void mh_shortage_forget_waste(struct mh_shortage *shortage)
+{
+    MH_EACH(scope, shortage->scopes)
+        if (!scope->id)
+            scope->trust = (struct mh_swap_trust){ 0 };
 }
 
 /* Pages that hardly compress use up swap that protected ones would have put to use, so they get no passes. */
 bool mh_swap_trust_is_lost(const struct mh_swap_trust *trust)
 {
-    return mh_swap_is_wasted(trust) ||
+    return mh_swap_wasted_bytes(trust) ||
            (trust->open_bytes && trust->vain_bytes > VAIN_PASSES * trust->open_bytes);
 }
 
@@ -120,7 +128,7 @@ static void check_swappable(struct mh_scope *scope, const struct mh_root *root, 
         scope->swappable_bytes = 0;
         return;
     }
-    /* No cgroup is charged for zram, and zswap spills to its disk. */
+    /* No cgroup is charged for zram. */
     effort.pool_bytes = scope->id ? 0 : effort.pool_bytes;
     mh_swap_trust_follow(trust, &effort, mh_now_usec());
     if (!trust->open_bytes && trust->vain_bytes > MH_MAX(scope->swappable_bytes, SLACK_BYTES)) {

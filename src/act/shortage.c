@@ -15,6 +15,8 @@
 
 #define LONGEST_SLEEP_USEC (5 * MH_SEC)
 #define RETRY_USEC (100 * MH_MSEC)
+/* Protected groups make up for the memory that was not freed, and for what goes the same way meanwhile. */
+#define AMENDS_WEIGHT 2
 
 /* A cgroup's id is above its parent's, so the first writes void all the rest. */
 void mh_scope_soften(struct mh_actor *actor, struct mh_scope *scope)
@@ -72,11 +74,11 @@ void mh_scope_judge(struct mh_actor *actor, struct mh_scope *scope)
 {
     uint64_t now_usec = mh_now_usec();
     bool is_short = mh_scope_find_lack(actor, scope, scope->is_void ? MH_RELIEF_NEEDS : 1);
-    bool has_wasted = is_short && mh_swap_is_wasted(&scope->trust);
+    uint64_t wasted_bytes = is_short ? mh_swap_wasted_bytes(&scope->trust) : 0;
     if (is_short) {
         if (!scope->is_void)
             declare_void(&actor->shortage, scope);
-        scope->wastes_swap |= has_wasted;
+        scope->wastes_swap |= wasted_bytes > 0;
         scope->tight_until_usec = now_usec + actor->shortage.pause_usec + 1;
     }
 
@@ -87,9 +89,10 @@ void mh_scope_judge(struct mh_actor *actor, struct mh_scope *scope)
         scope->due_usec = UINT64_MAX;
     else
         scope->due_usec = now_usec + (sleep_usec ? MH_MIN(sleep_usec, LONGEST_SLEEP_USEC) : MH_SEC);
-    if (has_wasted) {
-        scope->trust = (struct mh_swap_trust){ 0 };
-        actor->shortage.amends_bytes = mh_scope_need(scope);
+    if (wasted_bytes) {
+        mh_shortage_forget_waste(&actor->shortage);
+        actor->shortage.amends.bytes += AMENDS_WEIGHT * wasted_bytes;
+        actor->shortage.amends.node_id = scope->node_id;
         call_worker(&actor->shortage);
     }
 }

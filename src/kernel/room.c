@@ -102,6 +102,26 @@ int mh_room_read_cgroup(int fd, uint64_t enough_bytes, struct mh_room *room)
     return mh_failure(mh_read_u64(fd, "memory.swap.current", &room->swapped_bytes));
 }
 
+/* nr_zspages would include zram that holds a file system. */
+static uint64_t read_zram_pools(const struct mh_root *root)
+{
+    MH_AUTO(mh_freep) char *swaps = NULL;
+    uint64_t bytes = 0;
+    mh_read_text(root->fd, "proc/swaps", &swaps);
+    for (const char *name = swaps; name && (name = strstr(name, "/zram")); name++) {
+        MH_AUTO(mh_freep) char *path = mh_format("sys/block%.*s/mm_stat", (int)strcspn(name, " \t"), name);
+        MH_AUTO(mh_freep) char *text = NULL;
+        mh_read_text(root->fd, path, &text);
+        /* The third figure is all the memory that it takes. */
+        char *rest = text;
+        uint64_t figure = 0;
+        for (int i = 0; text && i < 3; i++)
+            figure = strtoull(rest, &rest, 10);
+        bytes += figure;
+    }
+    return bytes;
+}
+
 int mh_room_read_effort(const struct mh_root *root, struct mh_swap_effort *effort)
 {
     MH_AUTO(mh_freep) char *text = NULL;
@@ -110,7 +130,7 @@ int mh_room_read_effort(const struct mh_root *root, struct mh_swap_effort *effor
         *effort = (struct mh_swap_effort){
             .tried_bytes = mh_key_or_zero(text, "pgscan_anon") * mh_page_bytes(),
             .freed_bytes = mh_key_or_zero(text, "pgsteal_anon") * mh_page_bytes(),
-            .pool_bytes = mh_key_or_zero(text, "nr_zspages") * mh_page_bytes(),
+            .pool_bytes = read_zram_pools(root),
         };
     return r;
 }

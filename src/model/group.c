@@ -117,3 +117,12 @@ bool mh_group_owns_cgroup(const struct mh_group *group, uint64_t cgroup_id)
 {
     return MH_FIND(group->cgroup_ids, &cgroup_id, mh_compare_u64);
 }
+
+uint64_t mh_group_above_keep(const struct mh_group *group)
+{
+    const struct mh_memory_counters *counters = &group->counters;
+    uint64_t resident_bytes = counters->anon_bytes + counters->file_bytes;
+    uint64_t whole_bytes = resident_bytes + mh_excess(counters->swapped_bytes, counters->swap_cache_bytes);
+    return mh_excess(resident_bytes,
+                     group->settings.keep_bytes + mh_scale(whole_bytes, group->settings.keep_pct / 100));
+}

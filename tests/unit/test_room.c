@@ -122,6 +122,20 @@ static void test_a_cgroups_lists_are_read_by_node(void **state)
     assert_true(memory.anon_bytes == 11 && memory.cache_bytes == 1100);
 }
 
+static void test_only_zram_that_is_swapped_to_counts_as_the_pool(void **state)
+{
+    struct tree *tree = *state;
+    tree_write(tree, "proc/vmstat", "nr_zspages 999\n");
+    tree_write(tree, "proc/swaps",
+               "Filename\tType\n/dev/zram0   partition\n/var/zram.img file\n/dev/zram12 partition\n");
+    tree_write(tree, "sys/block/zram0/mm_stat", "    9000     90      100        0      900\n");
+    tree_write(tree, "sys/block/zram1/mm_stat", "9000 9000 9000 0 9000\n");
+    tree_write(tree, "sys/block/zram12/mm_stat", "800 10 20 0 80\n");
+    struct mh_swap_effort effort;
+    assert_int_equal(mh_room_read_effort(&tree->root, &effort), 0);
+    assert_int_equal(effort.pool_bytes, 120);
+}
+
 static void put(struct tree *tree, const char *cgroup, const char *file, uint64_t megabytes)
 {
     MH_AUTO(mh_freep) char *path = mh_format("cgroups/%s/%s", cgroup, file);
@@ -239,6 +253,7 @@ int main(void)
         cmocka_unit_test(test_an_estimate_charges_a_node_with_every_fall_and_credits_it_with_no_rise),
         TREE_TEST(test_a_cgroups_lists_are_read_by_node),
         TREE_TEST(test_only_memory_that_may_go_to_swap_is_swappable),
+        TREE_TEST(test_only_zram_that_is_swapped_to_counts_as_the_pool),
         TREE_TEST(test_the_largest_is_found_among_many),
         cmocka_unit_test(test_those_give_way_who_lose_the_least_for_it),
     };

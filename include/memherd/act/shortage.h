@@ -65,16 +65,21 @@ struct mh_scope {
     uint64_t tight_until_usec; /* until then some or all go without; 0 if none does */
 };
 
+struct mh_amends {
+    uint64_t bytes;
+    int node_id; /* the one that is short; -1 for the host */
+};
+
 /* What the guard uses of it is under the actor's lock. */
 struct mh_shortage {
     MH_ARRAY(struct mh_scope) scopes; /* by id and node */
     int writes_fd;                    /* tells of writes to their limits */
     int leases_fd;                    /* and of those that are about to be made */
     uint64_t pause_usec;
-    bool is_news;         /* a scope has been voided since the model was told */
-    atomic_bool has_call; /* some of its holders may get their protection back before the next cycle */
-    _Atomic uint64_t amends_bytes; /* or they have to give up this much memory */
-    int call_fd;                   /* an eventfd of another's, signalled when that is set; or -1 */
+    bool is_news;            /* a scope has been voided since the model was told */
+    atomic_bool has_call;    /* some of its holders may get their protection back before the next cycle */
+    struct mh_amends amends; /* or they have to give up memory */
+    int call_fd;             /* an eventfd of another's, signalled when that is set; or -1 */
 };
 
 /* The arithmetic, apart from any reading. */
@@ -90,7 +95,10 @@ bool mh_scope_choose(struct mh_scope *scope, uint64_t bytes);
 void mh_scope_follow(struct mh_scope *scope, const struct mh_room *room);
 void mh_swap_trust_follow(struct mh_swap_trust *trust, const struct mh_swap_effort *effort,
                           uint64_t now_usec);
-bool mh_swap_is_wasted(const struct mh_swap_trust *trust);
+/* The growth of the pool from pages that hardly compress; 0 until it is notable. */
+uint64_t mh_swap_wasted_bytes(const struct mh_swap_trust *trust);
+/* The host and its nodes all see the same pool. */
+void mh_shortage_forget_waste(struct mh_shortage *shortage);
 bool mh_swap_trust_is_lost(const struct mh_swap_trust *trust);
 
 /* Reads the room, and takes a closer look if the headroom is near to what is wanted. What cannot be read

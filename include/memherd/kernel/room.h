@@ -30,7 +30,7 @@ int mh_room_read_evictable(int fd, int node_id, struct mh_evictable *memory);
 struct mh_swap_effort {
     uint64_t tried_bytes;
     uint64_t freed_bytes;
-    uint64_t pool_bytes; /* the memory that zram and zswap take to hold it */
+    uint64_t pool_bytes; /* the memory that zram takes to hold it; zswap spills to its disk */
 };
 
 int mh_room_read_effort(const struct mh_root *root, struct mh_swap_effort *effort);

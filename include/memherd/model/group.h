@@ -279,6 +279,8 @@ char *mh_group_log_fields(const struct mh_group *group, const char *path);
 /* Whether one of its guests is being migrated, which reads all of its memory. */
 bool mh_group_is_migrating(const struct mh_group *group);
 bool mh_group_owns_cgroup(const struct mh_group *group, uint64_t cgroup_id);
+/* What is resident beyond its `keep`. */
+uint64_t mh_group_above_keep(const struct mh_group *group);
 
 /* The first multiple of the period that is at least a quarter of it later. */
 static inline uint64_t mh_next_beat(uint64_t after_usec, uint64_t period_usec)

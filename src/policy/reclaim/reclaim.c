@@ -22,22 +22,13 @@ static enum mh_hold obstacle(const struct mh_model *model, const struct mh_group
     return model->now_usec < group->reclaim.held_until_usec ? MH_HOLD_STEP_WAS_REFUSED : MH_NO_HOLD;
 }
 
-static uint64_t above_keep(const struct mh_group *group)
-{
-    const struct mh_memory_counters *counters = &group->counters;
-    uint64_t resident_bytes = counters->anon_bytes + counters->file_bytes;
-    uint64_t whole_bytes = resident_bytes + mh_excess(counters->swapped_bytes, counters->swap_cache_bytes);
-    return mh_excess(resident_bytes,
-                     group->settings.keep_bytes + mh_scale(whole_bytes, group->settings.keep_pct / 100));
-}
-
 void mh_add_reclaimable(const struct mh_model *model, const struct mh_group *group, double *bytes)
 {
     if (group->settings.reclaim == MH_RECLAIM_OFF || group->settings.dry_run || group->is_paused ||
         !group->has_counters)
         return;
     uint64_t swappable_bytes = mh_swappable_bytes(model, group);
-    uint64_t most_bytes = above_keep(group);
+    uint64_t most_bytes = mh_group_above_keep(group);
     for (int node = 0; node < model->topology.count; node++)
         bytes[node] += (double)MH_MIN(mh_evictable_part(&group->nodes[node], swappable_bytes), most_bytes);
 }
@@ -56,7 +47,8 @@ bool mh_reclaim_goes_first(const struct mh_model *model, const struct mh_group *
             PATIENT_AGES * group->settings.cold_after_usec)
         return false;
     uint64_t bytes = group->is_measured ? group->total.unused_anon_bytes : group->total.resident_bytes;
-    return MH_MIN(bytes, above_keep(group)) > mh_scale(group->total.resident_bytes, MH_NOTABLE_SHARE);
+    return MH_MIN(bytes, mh_group_above_keep(group)) >
+           mh_scale(group->total.resident_bytes, MH_NOTABLE_SHARE);
 }
 
 /* A group's first placement needs a source that knows pages, and after that reclaim one that evicts exactly.
@@ -113,7 +105,8 @@ static struct mh_action bounded_action(const struct mh_model *model, struct mh_g
     /* A huge page goes whole. The rate holds all the same, as the next step waits for longer. */
     step_bytes =
         MH_MAX(MH_MIN(step_bytes, mh_reclaim_cycle_bytes(model, group)), mh_group_grain_bytes(model, group));
-    uint64_t floor_room_bytes = MH_MIN(above_keep(group), mh_model_spare_bytes(model, group->cgroup));
+    uint64_t floor_room_bytes =
+        MH_MIN(mh_group_above_keep(group), mh_model_spare_bytes(model, group->cgroup));
     /* Where the kernel chooses the pages, it may take a huge page too many on each node. */
     if (has_floor(model, group) && group->source.eviction != MH_EVICT_BY_ADDRESS)
         floor_room_bytes =

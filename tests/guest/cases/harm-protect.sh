@@ -196,13 +196,15 @@ case_harm_flood_beside_a_full_zram() {
 }
 
 # The swap would take the neighbour's pages, and as much memory to hold them.
+random_neighbour() { neighbour other/random dd if=/dev/urandom of=/dev/null bs="$1M" count=1 iflag=fullblock status=none; }
+
 scene_neighbour_that_does_not_compress() {
     start_job jobs/hot workload --size 400M --pace 4 --report 5 --start interleave
-    ship protect=on cold_after=10s
+    ship protect=on cold_after=10s keep=64M
     begin_managing
     once 40 value_is jobs/hot memory.min '>=' $((390 * MB))
     kill -STOP "${job_pid[hot]}"
-    neighbour other/random dd if=/dev/urandom of=/dev/null bs=$(($(available_mb) + 90))M count=1 iflag=fullblock status=none
+    random_neighbour $(($(available_mb) + 90))
     kill -CONT "${job_pid[hot]}"
     throughout 6 value_is jobs/hot memory.low == 0
     once 90 is_hard jobs/hot
@@ -211,6 +213,25 @@ scene_neighbour_that_does_not_compress() {
 # Long.
 case_harm_neighbour_that_does_not_compress() {
     compare scene_neighbour_that_does_not_compress
+}
+
+scene_bound_neighbour_that_does_not_compress() {
+    start_job jobs/near numactl --membind 0 workload --size 200M --pace 4 --report 5
+    start_job jobs/far numactl --membind 1 workload --size 160M --pace 2 --report 5
+    ship protect=on cold_after=10s
+    begin_managing
+    once 40 value_is jobs/near memory.min '>=' $((195 * MB))
+    once 20 value_is jobs/far memory.min '>=' $((155 * MB))
+    kill -STOP "${job_pid[near]}"
+    set_group other cpuset.mems 0
+    random_neighbour $(($(node_free_mb 0) + 50))
+    kill -CONT "${job_pid[near]}"
+    expect value_is jobs/far memory.swap.peak '<=' $MB
+}
+
+# Long.
+case_harm_bound_neighbour_that_does_not_compress() {
+    compare scene_bound_neighbour_that_does_not_compress
 }
 
 scene_flood_beside_pinned_memory() {
