@@ -71,6 +71,9 @@ def details(results: Results) -> list[str]:
 
 
 def svg(results: Results) -> str:
+    if "servers" not in results:
+        return ""
+
     def panel(job: str) -> plot.Scatter:
         points = [(METHODS[name], *mean_point(results["servers"][name], job, step)) for name, step in tunings(results)]
         return plot.Scatter(JOBS[job], "Major faults a second", points, decades=4, nests=False)

@@ -51,7 +51,8 @@ def still_current(old: str, new_parts: list[str]) -> list[str]:
 
 
 def plot_file(name: str, suite: ModuleType, results: Results, folder: Path) -> dict[Path, str]:
-    return {folder / plot_name(name): suite.svg(results)} if hasattr(suite, "svg") else {}
+    text = suite.svg(results) if hasattr(suite, "svg") else ""
+    return {folder / plot_name(name): text} if text else {}
 
 
 def manual(name: str, suite: ModuleType, results: Results, tree: Path) -> dict[Path, str]:

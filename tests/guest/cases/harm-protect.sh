@@ -226,7 +226,7 @@ scene_bound_neighbour_that_does_not_compress() {
     set_group other cpuset.mems 0
     random_neighbour $(($(node_free_mb 0) + 50))
     kill -CONT "${job_pid[near]}"
-    expect value_is jobs/far memory.swap.peak '<=' $MB
+    expect value_is jobs/far memory.swap.peak '<=' "$MB"
 }
 
 # Long.
