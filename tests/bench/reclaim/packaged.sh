@@ -50,4 +50,6 @@ scene_full-host() {
     MEMHERD_SETTINGS=('protect = on')
     for ((i = 0; i < 64; i++)); do start_job "j$i" workload --size 8M --hot 50 --run 16 --pace 4 --report 4; done
 }
-mark_full-host() { start_tool greedy workload --size 800M --greedy 40M; }
+# That the neighbour is killed is a result, and no fault of the trial.
+# shellcheck disable=SC2016 # for the inner shell
+mark_full-host() { start_tool greedy sh -c 'workload --size 800M --greedy 40M; [ $? != 137 ] || exec sleep infinity'; }
