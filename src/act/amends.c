@@ -1,6 +1,6 @@
 /* Once MGLRU has passed a protected group over, it keeps to a neighbour for as long as that has old pages,
  * even if they free nothing. To lift the protection is then too late, and the groups are made to take their
- * turn. */
+ * turn. A paused one is too, since it keeps its protection. */
 #include "memherd/base/clock.h"
 #include "memherd/base/log.h"
 #include "memherd/kernel/memcg.h"
@@ -38,7 +38,7 @@ static uint64_t take_step(const struct mh_actor *actor, const struct mh_model *m
                           const struct mh_group *group, struct mh_amends owed)
 {
     const struct mh_cgroup *cgroup = &model->cgroups.items[group->cgroup];
-    if (!cgroup->pledge.is_holder || group->is_paused)
+    if (!cgroup->pledge.is_holder)
         return 0;
     MH_AUTO(mh_close_fd) int fd = mh_cgroup_open(actor->fs, cgroup->path, cgroup->id);
     uint64_t before_bytes = 0;

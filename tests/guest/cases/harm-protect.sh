@@ -215,6 +215,28 @@ case_harm_neighbour_that_does_not_compress() {
     compare scene_neighbour_that_does_not_compress
 }
 
+# scene_random_neighbour_of PROTECT FILE COMMAND...: the command runs once the job has its protection in that file.
+scene_random_neighbour_of() {
+    start_job jobs/hot workload --size 400M --pace 4 --report 5 --start interleave
+    ship protect="$1" cold_after=10s
+    begin_managing
+    once 40 value_is jobs/hot "$2" '>=' $((390 * MB))
+    if is_managed; then expect "${@:3}"; fi
+    kill -STOP "${job_pid[hot]}"
+    random_neighbour $(($(available_mb) + 90))
+    kill -CONT "${job_pid[hot]}"
+}
+
+# Long.
+case_harm_neighbour_that_does_not_compress_in_a_pause() {
+    compare scene_random_neighbour_of on memory.min memherd pause
+}
+
+# Long.
+case_harm_neighbour_that_does_not_compress_beside_memory_low() {
+    compare scene_random_neighbour_of low memory.low value_is jobs/hot memory.min == 0
+}
+
 scene_bound_neighbour_that_does_not_compress() {
     start_job jobs/near numactl --membind 0 workload --size 200M --pace 4 --report 5
     start_job jobs/far numactl --membind 1 workload --size 160M --pace 2 --report 5
