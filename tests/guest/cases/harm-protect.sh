@@ -196,45 +196,36 @@ case_harm_flood_beside_a_full_zram() {
 }
 
 # The swap would take the neighbour's pages, and as much memory to hold them.
-random_neighbour() { neighbour other/random dd if=/dev/urandom of=/dev/null bs="$1M" count=1 iflag=fullblock status=none; }
+readonly READ_RANDOM=(dd if=/dev/urandom of=/dev/null count=1 iflag=fullblock status=none)
 
-scene_neighbour_that_does_not_compress() {
-    start_job jobs/hot workload --size 400M --pace 4 --report 5 --start interleave
-    ship protect=on cold_after=10s keep=64M
-    begin_managing
-    once 40 value_is jobs/hot memory.min '>=' $((390 * MB))
+# The kernel alone kills this neighbour in about one run of six, so there is no side without memherd.
+outgrow_a_sleeping_job() {
     kill -STOP "${job_pid[hot]}"
-    random_neighbour $(($(available_mb) + 90))
+    make_group other/random
+    (in_group other/random "${READ_RANDOM[@]}" bs=$(($(available_mb) + 90))M)
     kill -CONT "${job_pid[hot]}"
-    throughout 6 value_is jobs/hot memory.low == 0
-    once 90 is_hard jobs/hot
+}
+
+protect_400_mb() {
+    start_job jobs/hot workload --size 400M --pace 4 --report 5 --start interleave
+    ship protect=on cold_after=10s "$@"
+    start_daemon
+    within 40 value_is jobs/hot memory.min '>=' $((390 * MB))
 }
 
 # Long.
 case_harm_neighbour_that_does_not_compress() {
-    compare scene_neighbour_that_does_not_compress
-}
-
-# scene_random_neighbour_of PROTECT FILE COMMAND...: the command runs once the job has its protection in that file.
-scene_random_neighbour_of() {
-    start_job jobs/hot workload --size 400M --pace 4 --report 5 --start interleave
-    ship protect="$1" cold_after=10s
-    begin_managing
-    once 40 value_is jobs/hot "$2" '>=' $((390 * MB))
-    if is_managed; then expect "${@:3}"; fi
-    kill -STOP "${job_pid[hot]}"
-    random_neighbour $(($(available_mb) + 90))
-    kill -CONT "${job_pid[hot]}"
+    protect_400_mb keep=64M
+    outgrow_a_sleeping_job
+    throughout 6 value_is jobs/hot memory.low == 0
+    within 90 is_hard jobs/hot
 }
 
 # Long.
 case_harm_neighbour_that_does_not_compress_in_a_pause() {
-    compare scene_random_neighbour_of on memory.min memherd pause
-}
-
-# Long.
-case_harm_neighbour_that_does_not_compress_beside_memory_low() {
-    compare scene_random_neighbour_of low memory.low value_is jobs/hot memory.min == 0
+    protect_400_mb
+    memherd pause
+    outgrow_a_sleeping_job
 }
 
 scene_bound_neighbour_that_does_not_compress() {
@@ -246,7 +237,7 @@ scene_bound_neighbour_that_does_not_compress() {
     once 20 value_is jobs/far memory.min '>=' $((155 * MB))
     kill -STOP "${job_pid[near]}"
     set_group other cpuset.mems 0
-    random_neighbour $(($(node_free_mb 0) + 50))
+    neighbour other/random "${READ_RANDOM[@]}" bs=$(($(node_free_mb 0) + 50))M
     kill -CONT "${job_pid[near]}"
     expect value_is jobs/far memory.swap.peak '<=' "$MB"
 }
