@@ -42,14 +42,24 @@ scene_overcommit-skew() { start_first_guest skewed; }
 mark_overcommit-skew() { time_second_guest; }
 counters_overcommit-skew() { counters_overcommit; }
 
-scene full-host '64 jobs on a full host, beside a greedy neighbour' seconds=72 mark=60 "guest=$PACKAGED --node-memory 384" \
-    methods=none,hand-set,hand-set-125,hand-set-150,memherd guest-only
-scene_full-host() {
+FULL_HOST=("methods=none,hand-set,hand-set-125,hand-set-150,memherd" guest-only)
+
+start_64_jobs() {
     local i
     use_defaults
     MEMHERD_SETTINGS=('protect = on')
-    for ((i = 0; i < 64; i++)); do start_job "j$i" workload --size 8M --hot 50 --run 16 --pace 4 --report 4; done
+    for ((i = 0; i < 64; i++)); do start_job "j$i" workload --size "$1" --hot 50 --run 16 --pace 4 --report 4; done
 }
+
 # That the neighbour is killed is a result, and no fault of the trial.
-# shellcheck disable=SC2016 # for the inner shell
-mark_full-host() { start_tool greedy sh -c 'workload --size 800M --greedy 40M; [ $? != 137 ] || exec sleep infinity'; }
+start_greedy() { start_tool greedy sh -c "workload --size $1 --greedy 40M; [ \$? != 137 ] || exec sleep infinity"; }
+
+scene full-host '64 jobs on a full host, beside a greedy neighbour' seconds=72 mark=60 \
+    "guest=$PACKAGED --node-memory 384" "${FULL_HOST[@]}"
+scene_full-host() { start_64_jobs 8M; }
+mark_full-host() { start_greedy 800M; }
+
+scene full-host-large 'The same with four times the memory' seconds=130 mark=33 \
+    "guest=--kernel debian-6.12 --swap 4096 --node-memory 1536" "${FULL_HOST[@]}"
+scene_full-host-large() { start_64_jobs 32M; }
+mark_full-host-large() { start_greedy 3200M; }

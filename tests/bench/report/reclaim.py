@@ -48,6 +48,7 @@ SCENE_MEASURES = {
     "thirty": [FREED, TO_GOAL, REFAULTS, Measure("Spread, %", 1, savings.spread_pct), OOM_KILLS],
     "neighbour": [PROTECTION, REFAULTS, OOM_KILLS],
     "full-host": [PROTECTION, REFAULTS, OOM_KILLS],
+    "full-host-large": [PROTECTION, REFAULTS, OOM_KILLS],
     "overcommit": OVERCOMMIT,
     "overcommit-skew": OVERCOMMIT,
 }
