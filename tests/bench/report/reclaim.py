@@ -25,7 +25,7 @@ METHODS = {
 }
 # At their defaults Senpai and DAMON free nothing in so short a trial, and so have the fewest refaults.
 LINEUP = Lineup(plot.labels(METHODS), references=("none", "senpai", "damon"))
-HEADLINE_SCENES = ("quarter", "overcommit", "full-host")
+HEADLINE_SCENES = ("quarter", "overcommit", "full-host", "full-host-large")
 PLOT_CAPTION = "Memory freed against refaults in each scene"
 
 FREED = Measure("Cold freed, %", 1, savings.freed_pct, better="more")
