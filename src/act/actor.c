@@ -183,14 +183,20 @@ static void clear_index(struct mh_cgroup_index *index)
     MH_CLEAR(index->list);
 }
 
+static int list_cgroups(const struct mh_actor *actor, struct mh_cgroup_index *index)
+{
+    int r = mh_journal_is_empty(&actor->journal) ? 0 : mh_cgroupfs_walk(actor->fs, add_to_index, index);
+    MH_SORT(index->list, mh_compare_u64);
+    return r;
+}
+
 /* Undoes the masks, and finds the cgroups of the other records. */
 static int take_stock(struct mh_actor *actor, size_t *count)
 {
     struct mh_journal *journal = &actor->journal;
     MH_AUTO(clear_index) struct mh_cgroup_index index = { 0 };
-    int error = mh_journal_is_empty(journal) ? 0 : mh_cgroupfs_walk(actor->fs, add_to_index, &index);
+    int error = list_cgroups(actor, &index);
     bool knows_cgroups = error == 0;
-    MH_SORT(index.list, mh_compare_u64);
 
     MH_AUTO(mh_array_freep) struct mh_pids recorded = { 0 };
     mh_list_recorded(journal, &recorded);
@@ -227,6 +233,8 @@ int mh_actor_adopt(struct mh_actor *actor)
     size_t count = 0;
     int error = take_stock(actor, &count);
     adopt_balancing(actor);
+    /* Before any value is put back that a standby has had to take. */
+    error = error ? error : mh_shortage_inherit(actor);
     MH_EACH(record, actor->journal.protections) {
         count_undo(mh_unit_undo(actor, record), &count, &error);
         /* systemd may have been reloaded while no daemon ran. */
@@ -235,6 +243,24 @@ int mh_actor_adopt(struct mh_actor *actor)
     }
     save(actor);
     return error;
+}
+
+int mh_actor_stand_in(struct mh_actor *actor, const char **cause)
+{
+    actor->stands_in = true;
+    int r = read_journal(actor, cause);
+    if (r < 0)
+        return r;
+    MH_AUTO(clear_index) struct mh_cgroup_index index = { 0 };
+    r = list_cgroups(actor, &index);
+    if (r == 0)
+        r = mh_protection_locate(actor, &index);
+    if (r == 0)
+        r = mh_shortage_inherit(actor);
+    if (r == 0)
+        r = mh_actor_start_guard(actor);
+    *cause = strerror(-r);
+    return r;
 }
 
 int mh_actor_undo_all(struct mh_actor *actor, size_t *count)

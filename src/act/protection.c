@@ -69,6 +69,8 @@ static int hold(struct mh_protection_record *record, int fd, uint64_t bytes)
 
 int mh_protection_hold(const struct mh_actor *actor, struct mh_protection_record *record, uint64_t bytes)
 {
+    if (actor->stands_in && bytes)
+        return 0;
     MH_AUTO(mh_close_fd) int fd = open_cgroup(actor, record);
     int r = hold(record, fd, bytes);
     if (is_gone(r))
@@ -192,7 +194,7 @@ void mh_protection_claim(struct mh_actor *actor, struct mh_model *model, const s
     mh_protection_drop_spent(actor);
 }
 
-static struct mh_protection_record *find_record(const struct mh_journal *journal, uint64_t cgroup_id,
+struct mh_protection_record *mh_protection_find(const struct mh_journal *journal, uint64_t cgroup_id,
                                                 enum mh_protection kind)
 {
     struct mh_protection_record key = { .cgroup_id = cgroup_id, .kind = kind };
@@ -220,7 +222,7 @@ void mh_protection_record(struct mh_actor *actor, const struct mh_model *model,
 {
     const struct mh_cgroup *cgroup = &model->cgroups.items[action->cgroup];
     pthread_mutex_lock(&actor->lock);
-    struct mh_protection_record *record = find_record(&actor->journal, cgroup->id, action->protection);
+    struct mh_protection_record *record = mh_protection_find(&actor->journal, cgroup->id, action->protection);
     if (!record)
         record = add_record(actor, cgroup, action->protection);
     record->new_bytes = action->bytes;
@@ -246,7 +248,7 @@ void mh_protection_apply(struct mh_actor *actor, struct mh_model *model, struct 
     struct mh_cgroup *cgroup = &model->cgroups.items[action->cgroup];
     struct mh_protection_value *value = &cgroup->protection[action->protection];
     pthread_mutex_lock(&actor->lock);
-    struct mh_protection_record *record = find_record(&actor->journal, cgroup->id, action->protection);
+    struct mh_protection_record *record = mh_protection_find(&actor->journal, cgroup->id, action->protection);
     MH_AUTO(mh_close_fd) int fd = open_cgroup(actor, record);
     int r = hold(record, fd, record->held_bytes);
     bool is_unsafe = actor->shortage.is_news && action->bytes > record->held_bytes;

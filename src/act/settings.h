@@ -29,6 +29,9 @@ void mh_list_recorded(const struct mh_journal *journal, struct mh_pids *tids);
 int mh_affinity_undo(const struct mh_actor *actor, const struct mh_affinity_record *record,
                      const struct mh_cgroup_index *index, const struct mh_pids *recorded);
 
+/* NULL if there is none. */
+struct mh_protection_record *mh_protection_find(const struct mh_journal *journal, uint64_t cgroup_id,
+                                                enum mh_protection kind);
 void mh_protection_claim(struct mh_actor *actor, struct mh_model *model, const struct mh_cgroup_index *index);
 void mh_protection_record(struct mh_actor *actor, const struct mh_model *model,
                           const struct mh_action *action);
@@ -53,6 +56,8 @@ void mh_shortage_claim(struct mh_actor *actor, struct mh_model *model, const str
  * have risen. */
 void mh_shortage_prepare(struct mh_actor *actor, const struct mh_model *model);
 void mh_shortage_clear(struct mh_shortage *shortage);
+/* bequest.c: the same for the pledges in a journal that has been located. Returns 0 or a negative errno. */
+int mh_shortage_inherit(struct mh_actor *actor);
 /* shortage.c: the watchers. Their context is the actor. */
 uint64_t mh_shortage_look(void *context, bool is_readable);
 uint64_t mh_shortage_admit_writers(void *context, bool is_readable);

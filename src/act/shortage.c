@@ -140,6 +140,16 @@ uint64_t mh_shortage_admit_writers(void *context, bool is_readable)
     return due_usec;
 }
 
+int mh_actor_start_guard(struct mh_actor *actor)
+{
+    int r = mh_guard_start(&actor->guard);
+    pthread_mutex_lock(&actor->lock);
+    MH_EACH(scope, actor->shortage.scopes)
+        mh_latch_set(actor, scope);
+    pthread_mutex_unlock(&actor->lock);
+    return r;
+}
+
 void mh_actor_stop_guard(struct mh_actor *actor)
 {
     mh_guard_stop(&actor->guard);

@@ -84,6 +84,8 @@ static const struct command {
     { "restore", mh_cli_restore, "", "Undo the settings that a dead daemon left behind",
       "Reclaimed pages stay where they are, and so do moved ones, unless tasks are\n"
       "bound to their node.\n" },
+    { "standby", mh_cli_standby, "", "Guard memory.min whenever no daemon runs",
+      "Runs until it is stopped. The service and the Helm chart start it themselves.\n" },
 };
 
 static int print_overview(void)

@@ -100,7 +100,8 @@ void mh_herd_protect_again(struct mh_herd *herd)
     herd->actor.shortage.has_call = false;
     mh_budget_charge(herd);
     mh_actor_make_amends(&herd->actor, model);
-    if (herd->last_error || !lock_settings(herd))
+    /* Before the first cycle the model has no groups, and all would be undone. */
+    if (!model->groups.count || herd->last_error || !lock_settings(herd))
         return;
     mh_actor_claim(&herd->actor, model);
     mh_policy_plan_protection(model, &plan);

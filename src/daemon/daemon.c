@@ -5,6 +5,7 @@
 #include "memherd/base/json.h"
 #include "memherd/base/log.h"
 #include "memherd/base/text.h"
+#include "memherd/report/office.h"
 #include "memherd/report/rundir.h"
 
 #include <errno.h>
@@ -30,6 +31,7 @@ static void close_herd(struct mh_herd *herd)
     mh_close_fd(&herd->wake_fd);
     mh_close_fd(&herd->dir_fd);
     mh_close_fd(&herd->lock_fd);
+    mh_close_fd(&herd->guard_office_fd);
     mh_status_clear(&herd->status);
     free(herd->summary);
     free(herd->last_error);
@@ -40,7 +42,7 @@ static void close_herd(struct mh_herd *herd)
  * is stopped just then, nobody else would undo the settings, so it lingers. Returns -ECANCELED for a stop. */
 static int succeed(struct mh_herd *herd)
 {
-    MH_AUTO(mh_close_fd) int heir_fd = mh_rundir_become_heir();
+    MH_AUTO(mh_close_fd) int heir_fd = mh_office_take(MH_OFFICE_HEIR);
     int r = heir_fd < 0 ? heir_fd : -EBUSY;
     mh_log_event(MH_LOG_INFO, "wait reason=another_daemon_is_running");
     for (uint64_t until_usec = UINT64_MAX; r == -EBUSY;) {
@@ -132,9 +134,12 @@ static int open_recording(struct mh_herd *herd, const char *path)
 
 static struct mh_herd closed_herd(void)
 {
-    return (struct mh_herd){
-        .root.fd = -1, .dir_fd = -1, .lock_fd = -1, .wake_fd = -1, .settings_lock = PTHREAD_MUTEX_INITIALIZER
-    };
+    return (struct mh_herd){ .root.fd = -1,
+                             .dir_fd = -1,
+                             .lock_fd = -1,
+                             .wake_fd = -1,
+                             .guard_office_fd = -1,
+                             .settings_lock = PTHREAD_MUTEX_INITIALIZER };
 }
 
 static int run(const struct mh_run_options *options)

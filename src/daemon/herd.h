@@ -53,6 +53,7 @@ struct mh_herd {
     struct mh_cgroupfs fs;
     int dir_fd;
     int lock_fd;
+    int guard_office_fd; /* once it is closed, a standby steps in */
     struct mh_sampler sampler;
     struct mh_actor actor;
     struct mh_keeper *keeper;

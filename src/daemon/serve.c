@@ -4,6 +4,7 @@
 #include "memherd/base/log.h"
 #include "memherd/base/replace.h"
 #include "memherd/daemon/pauses.h"
+#include "memherd/report/office.h"
 #include "memherd/report/rundir.h"
 
 #include <errno.h>
@@ -12,6 +13,7 @@
 #include <sys/eventfd.h>
 #include <systemd/sd-daemon.h>
 #include <systemd/sd-event.h>
+#include <unistd.h>
 
 /* Sent to the worker to break it out of a blocked write to memory.reclaim. */
 #define INTERRUPT_SIGNAL SIGURG
@@ -20,6 +22,9 @@
 /* A worker that takes longer than this to stop is stuck in the kernel, behind a disk or a job's lock. */
 #define STOP_USEC (5 * MH_SEC)
 #define RELOADS_A_SECOND 4
+/* How long a standby may take to step in, and how often it is asked. */
+#define RELIEF_USEC MH_SEC
+#define RELIEF_POLL_USEC (2 * MH_MSEC)
 
 struct loop {
     struct mh_herd *herd;
@@ -35,11 +40,31 @@ static void *work(void *context)
     return NULL;
 }
 
+/* Without the office, a standby goes on guarding too, which is safe. */
+static int start_guard(struct mh_herd *herd)
+{
+    int r = mh_actor_start_guard(&herd->actor);
+    if (r == 0 && !herd->dry_run)
+        herd->guard_office_fd = mh_office_take(MH_OFFICE_GUARD);
+    return r;
+}
+
+static void stop_guard(struct mh_herd *herd)
+{
+    if (herd->hands_over) {
+        mh_close_fd(&herd->guard_office_fd);
+        uint64_t until_usec = mh_now_usec() + RELIEF_USEC;
+        while (mh_office_is_taken(MH_OFFICE_STANDBY) && mh_now_usec() < until_usec)
+            usleep(RELIEF_POLL_USEC);
+    }
+    mh_actor_stop_guard(&herd->actor);
+}
+
 static int on_stuck(sd_event_source *source, uint64_t usec, void *context)
 {
     (void)source, (void)usec;
     struct mh_herd *herd = context;
-    mh_actor_stop_guard(&herd->actor);
+    stop_guard(herd);
     mh_herd_abandon(herd);
 }
 
@@ -53,7 +78,7 @@ static int on_signal(sd_event_source *source, const struct signalfd_siginfo *inf
         /* A stop wins, whichever comes first, unless the next daemon is waiting. */
         loop->herd->hands_over =
             (info->ssi_signo == HAND_OVER_SIGNAL && (loop->herd->hands_over || !loop->herd->must_stop)) ||
-            mh_rundir_has_heir(loop->herd->dir_fd);
+            mh_office_is_taken(MH_OFFICE_HEIR);
         loop->herd->must_stop = true;
         pthread_kill(loop->worker, INTERRUPT_SIGNAL);
         sd_event_add_time(sd_event_source_get_event(source), NULL, CLOCK_MONOTONIC, mh_now_usec() + STOP_USEC,
@@ -147,7 +172,7 @@ int mh_herd_serve(struct mh_herd *herd)
     if (r >= 0)
         r = sd_event_set_watchdog(event, true);
     if (r >= 0)
-        r = mh_guard_start(&herd->actor.guard);
+        r = start_guard(herd);
     if (r >= 0)
         r = mh_fleet_start(herd);
     if (r >= 0) {
@@ -160,7 +185,7 @@ int mh_herd_serve(struct mh_herd *herd)
         eventfd_write(herd->wake_fd, 1);
         pthread_join(loop.worker, NULL);
     }
-    mh_actor_stop_guard(&herd->actor);
+    stop_guard(herd);
     if (r < 0)
         mh_log_error("the event loop failed: %s", strerror(-r));
     return MH_MIN(r, 0);

@@ -17,7 +17,6 @@
  * START_LOCK keeps two daemons from doing that at once. */
 #define PID_DRAFT ".daemon.pid"
 #define START_LOCK ".start.lock"
-#define HEIR_LOCK ".heir.lock"
 
 const char *mh_rundir_path(void)
 {
@@ -102,26 +101,6 @@ int mh_rundir_lock(int *dir_fd, int *lock_fd)
     *lock_fd = fd;
     *dir_fd = dir;
     return 0;
-}
-
-int mh_rundir_become_heir(void)
-{
-    MH_AUTO(mh_close_fd) int dir = mh_rundir_open();
-    if (dir < 0)
-        return dir;
-    int fd = openat(dir, HEIR_LOCK, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (fd >= 0 && fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_RDLCK }) == 0)
-        return fd;
-    int r = -errno;
-    mh_close_fd(&fd);
-    return r;
-}
-
-bool mh_rundir_has_heir(int dir_fd)
-{
-    MH_AUTO(mh_close_fd) int fd = openat(dir_fd, HEIR_LOCK, O_RDONLY | O_CLOEXEC);
-    struct flock probe = { .l_type = F_WRLCK };
-    return fd >= 0 && fcntl(fd, F_OFD_GETLK, &probe) == 0 && probe.l_type != F_UNLCK;
 }
 
 int mh_rundir_sign(int lock_fd)

@@ -20,7 +20,7 @@ static void test_every_command_has_help(void **state)
     static const char *const names[] = { "run",          "status",   "inspect", "enable",  "disable",
                                          "check-config", "topology", "advise",  "restore", "replay",
                                          "top",          "explain",  "doctor",  "pause",   "resume",
-                                         "metrics",      "warm" };
+                                         "metrics",      "warm",     "standby" };
     const char *overview = RUN(tree, "--help").out;
     for (size_t i = 0; i < MH_COUNT(names); i++) {
         MH_AUTO(mh_freep) char *usage = mh_format("Usage: memherd %s", names[i]);

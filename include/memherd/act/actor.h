@@ -21,6 +21,7 @@ struct mh_actor {
     struct mh_shortage shortage;
     pthread_mutex_t blocks_lock; /* of the next, and of a move of huge pages to a node with few free ones */
     uint64_t whole_after_usec[MH_MAX_NODES];
+    bool stands_in;      /* the journal is another's, so it may only take protection back */
     bool cannot_suspend; /* the kernel's balancing */
     void *recent_lines;  /* dry runs and failures that need not be logged again yet */
     uint64_t lines_since_usec;
@@ -30,15 +31,18 @@ struct mh_actor {
 int mh_actor_init(struct mh_actor *actor, const struct mh_root *root, const struct mh_cgroupfs *fs,
                   int dir_fd);
 void mh_actor_clear(struct mh_actor *actor);
-/* Also gives up the leases, which nobody would answer for. */
+/* These also take and give up the leases, which only the guard answers for. */
+int mh_actor_start_guard(struct mh_actor *actor);
 void mh_actor_stop_guard(struct mh_actor *actor);
 
 /* Reads what an earlier daemon left. Returns 0, or a negative errno and in *cause why it cannot be used. */
 int mh_actor_load_journal(struct mh_actor *actor, const char **cause);
 /* Goes on with a journal that has been read: its protection and kernel balancing stay in force, to be managed
- * from the first cycle on. Masks and drop-ins are put back. Returns 0, or a negative errno, after which no
- * cycle may run. */
+ * from the first cycle on, and guarded from now. Masks and drop-ins are put back. Returns 0, or a negative
+ * errno, after which no cycle may run. */
 int mh_actor_adopt(struct mh_actor *actor);
+/* Reads the journal and starts the guard on it, but saves and undoes nothing. Returns as loading does. */
+int mh_actor_stand_in(struct mh_actor *actor, const char **cause);
 /* Puts back every setting that still has the value that memherd gave it, and adds them to *count. Returns 0,
  * or the negative errno of one that could not be put back and stays in the journal. The guard must not be
  * running. */

@@ -26,6 +26,7 @@ int mh_cli_metrics(int argc, char **argv);
 int mh_cli_pause(int argc, char **argv);
 int mh_cli_replay(int argc, char **argv);
 int mh_cli_restore(int argc, char **argv);
+int mh_cli_standby(int argc, char **argv);
 int mh_cli_resume(int argc, char **argv);
 int mh_cli_run(int argc, char **argv);
 int mh_cli_size(int argc, char **argv);

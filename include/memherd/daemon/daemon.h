@@ -14,3 +14,6 @@ int mh_daemon_run(const struct mh_run_options *options);
 
 /* Undoes what a dead daemon left behind. Returns as mh_daemon_run does. */
 int mh_daemon_restore(void);
+
+/* Waits until no daemon guards the protection, and does so itself until one does. Returns likewise. */
+int mh_daemon_stand_by(void);

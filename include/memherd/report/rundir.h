@@ -17,9 +17,6 @@ int mh_rundir_open(void);
 /* Opens the folder and takes the daemon's lock, which lasts until *lock_fd is closed or the process
  * ends. -EBUSY if a daemon holds it. No other user can make this wait or fail. */
 int mh_rundir_lock(int *dir_fd, int *lock_fd);
-/* Tells a running daemon that another waits to take over, for as long as the returned descriptor is open. */
-int mh_rundir_become_heir(void);
-bool mh_rundir_has_heir(int dir_fd);
 /* Writes the pid into that lock, if the folder was full before. The status counts only once it is there. */
 int mh_rundir_sign(int lock_fd);
 

@@ -103,6 +103,34 @@ case_harm_flood_of_the_host() {
     compare scene_flood_of_the_host
 }
 
+# scene_flood_between_daemons SIGNAL CGROUP: that is a sibling under a new limit, or any other.
+scene_flood_between_daemons() {
+    local megabytes=580
+    without_swap
+    start_hot_file interleave
+    ! is_managed || start_standby
+    begin_managing
+    once 40 is_hard jobs/hot
+    [[ $2 != jobs/* ]] || write "$CGROUPS/jobs/memory.max" 640M
+    [[ $2 == jobs/* ]] || megabytes=$(($(available_mb) - 60))
+    ! is_managed || end_daemon_by "$1"
+    once 5 logged 'standby reason='
+    ! is_managed || throughout 1 is_hard jobs/hot
+    flood_from "$2" $megabytes
+    once 1 is_soft jobs/hot
+    begin_managing
+    once 10 is_hard jobs/hot
+}
+
+case_harm_flood_after_a_crash() {
+    compare scene_flood_between_daemons KILL other/flood
+}
+
+# Long.
+case_harm_flood_under_a_limit_in_a_restart() {
+    compare scene_flood_between_daemons USR2 jobs/sibling
+}
+
 # The host has room to spare, but the neighbour may not use it.
 scene_flood_of_a_node() {
     without_swap

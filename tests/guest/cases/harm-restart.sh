@@ -30,6 +30,7 @@ case_restart_keeps_protection() {
     throughout 6 is_held
     expect least_is jobs/a memory.min '>=' $((48 * MB))
     expect least_is jobs memory.min '>=' $((48 * MB))
+    expect is "the standby's turns" "$(journalctl -q -o cat MEMHERD_EVENT=standby | wc -l)" == 2
     expect same "what was restored" "$(journalctl -q -o cat MEMHERD_EVENT=restore)" ''
 
     # What the first daemon changed, the third takes back.

@@ -59,10 +59,18 @@ stop_daemon() {
     wait "$pid" || fail "after SIGTERM memherd exited with status $?"
 }
 
-kill_daemon() {
-    kill -KILL "$daemon_pid"
+# end_daemon_by SIGNAL
+end_daemon_by() {
+    kill "-$1" "$daemon_pid"
     wait "$daemon_pid" 2>/dev/null || true
     daemon_pid=''
+}
+
+kill_daemon() { end_daemon_by KILL; }
+
+start_standby() {
+    make_group memherd
+    in_group memherd "${daemon[@]}" standby >>"$DAEMON_LOG" 2>&1 &
 }
 
 reload_daemon() { kill -HUP "$daemon_pid"; }

@@ -38,16 +38,7 @@ spec:
             - name: NODE
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
           resources: {{ toJson .Values.resources }}
-          securityContext:
-            runAsUser: 0
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
-              add: [DAC_OVERRIDE, IPC_LOCK, SYS_ADMIN, SYS_NICE, SYS_PTRACE]
-            # The default profiles forbid moving another process's pages, and writing below /sys.
-            seccompProfile: {type: Unconfined}
-            appArmorProfile: {type: Unconfined}
-            seLinuxOptions: {type: spc_t}
+          securityContext: {{- include "memherd.privileges" . | nindent 12 }}
           # A pod that waits to take over goes by the status of the one that runs.
           startupProbe:
             exec: {command: [memherd, status]}
@@ -67,6 +58,16 @@ spec:
             {{- range $name, $path := $kernel }}
             - {name: {{ $name }}, mountPath: {{ $path }}}
             {{- end }}
+        # Guards memory.min while the kubelet waits to start a crashed daemon again.
+        - name: standby
+          image: {{ quote .Values.image }}
+          args: [standby]
+          resources:
+            requests: {cpu: 1m, memory: 2Mi}
+          securityContext: {{- include "memherd.privileges" . | nindent 12 }}
+          volumeMounts:
+            - {name: state, mountPath: /run/memherd}
+            - {name: cgroups, mountPath: {{ $kernel.cgroups }}}
         # What listens on the network has no privilege and no token.
         - name: metrics
           image: {{ quote .Values.image }}
