@@ -15,7 +15,7 @@
 #define FOLIOS_A_CALL 4096
 /* With so many free blocks for each page of a call, the shipments beside it cannot use them up. */
 #define PLENTY_TIMES 16
-#define SPLIT_PAUSE_USEC (60 * MH_SEC)
+#define SCARCITY_PAUSE_USEC (60 * MH_SEC)
 
 struct mh_shipment {
     struct mh_actor *actor;
@@ -30,6 +30,7 @@ struct mh_shipment {
     atomic_bool has_arrived;
     uint64_t moved_bytes;
     uint64_t split_bytes;
+    bool lacks_blocks;
     int error;
 };
 
@@ -71,7 +72,7 @@ static int64_t count_free_blocks(const struct mh_shipment *shipment, int node)
 }
 
 /* The kernel splits a huge page that it can find or make no block for, and calls that a success. So those
- * that no free block awaits go one by one, and the first split ends the shipment. Returns how many items have
+ * that no free block awaits go one by one, and a split ends the shipment. Returns how many items have
  * been sent, or a failure. */
 static int64_t move_whole(struct mh_shipment *shipment, const struct mh_parcel_item *items, size_t count,
                           int64_t free_blocks)
@@ -87,11 +88,25 @@ static int64_t move_whole(struct mh_shipment *shipment, const struct mh_parcel_i
     move_batch(shipment, items, end);
     int64_t splits = MH_TRY(mh_hugepages_split_count(root)) - before;
     shipment->split_bytes += (uint64_t)MH_MAX(splits, 0) * model->huge_page_bytes;
+    shipment->lacks_blocks = splits > 0;
     return (int64_t)end;
 }
 
-/* Where blocks are scarce, the shipments take turns, or each would count on the same ones. After a split none
- * goes for a while. */
+/* The last few free blocks may be the kernel's reserve, so a page of memherd's own takes the risk first. */
+static int64_t move_into_scarcity(struct mh_shipment *shipment, const struct mh_parcel_item *items,
+                                  size_t count)
+{
+    const struct mh_model *model = shipment->model;
+    int64_t free_blocks = MH_TRY(count_free_blocks(shipment, items->node));
+    shipment->lacks_blocks =
+        free_blocks < PLENTY_TIMES &&
+        !mh_hugepages_would_fit(shipment->actor->root, model->topology.nodes[items->node].id,
+                                model->huge_page_bytes);
+    return shipment->lacks_blocks ? 0 : move_whole(shipment, items, count, free_blocks);
+}
+
+/* Where blocks are scarce, the shipments take turns, or each would count on the same ones. Once they have run
+ * out, none goes for a while. */
 static int64_t move_huge(struct mh_shipment *shipment, const struct mh_parcel_item *items, size_t count)
 {
     struct mh_actor *actor = shipment->actor;
@@ -100,11 +115,9 @@ static int64_t move_huge(struct mh_shipment *shipment, const struct mh_parcel_it
         return move_whole(shipment, items, count, free_blocks);
     pthread_mutex_lock(&actor->blocks_lock);
     uint64_t *after_usec = &actor->whole_after_usec[items->node];
-    int64_t sent = mh_now_usec() < *after_usec
-                       ? -ENOMEM
-                       : move_whole(shipment, items, count, count_free_blocks(shipment, items->node));
-    if (shipment->split_bytes)
-        *after_usec = mh_now_usec() + SPLIT_PAUSE_USEC;
+    int64_t sent = mh_now_usec() < *after_usec ? -ENOMEM : move_into_scarcity(shipment, items, count);
+    if (shipment->lacks_blocks)
+        *after_usec = mh_now_usec() + SCARCITY_PAUSE_USEC;
     pthread_mutex_unlock(&actor->blocks_lock);
     return sent;
 }
@@ -145,7 +158,7 @@ static void *carry(void *context)
 {
     struct mh_shipment *shipment = context;
     const struct mh_parcel *parcel = &shipment->parcel;
-    for (size_t first = 0; first < parcel->items.count && !shipment->error && !shipment->split_bytes;) {
+    for (size_t first = 0; first < parcel->items.count && !shipment->error && !shipment->lacks_blocks;) {
         size_t count = mh_parcel_batch(parcel, first);
         int64_t sent = send_items(shipment, &parcel->items.items[first], MH_MIN(count, FOLIOS_A_CALL));
         if (sent < 0)
@@ -191,7 +204,8 @@ void mh_shipment_land(struct mh_shipment *shipment)
     action->done_bytes += shipment->moved_bytes;
     action->group->moved_bytes += shipment->moved_bytes;
     action->split_bytes += shipment->split_bytes;
-    if (shipment->error == -ENOMEM || shipment->split_bytes)
+    action->lacks_blocks |= shipment->lacks_blocks;
+    if (shipment->error == -ENOMEM || shipment->lacks_blocks)
         action->lacks_room = action->is_complete = true;
     else if (shipment->error)
         action->error = shipment->error;

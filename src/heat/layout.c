@@ -55,6 +55,7 @@ void mh_layout_free(struct mh_layout *layout)
     mh_layout_close_logs(layout);
     MH_CLEAR(layout->trace.touches.list);
     MH_CLEAR(layout->checked);
+    MH_CLEAR(layout->fenced);
     mh_close_fd(&layout->pagemap_fd);
     free(layout);
 }

@@ -82,9 +82,11 @@ struct mh_layout {
     MH_ARRAY(struct mh_checked_mapping) checked; /* by address */
     uint64_t checked_at_usec;
     uint64_t check_cost_usec;
-    uint64_t asked_at_usec; /* when no new policy was last found without a walk */
-    int pagemap_fd;         /* open only while its group's pages are read */
-    pid_t fork_twin;        /* another process that holds some of the same anonymous frames */
+    uint64_t asked_at_usec;                     /* when no new policy was last found without a walk */
+    MH_ARRAY(struct mh_checked_mapping) fenced; /* those with a policy, by address, as a move last saw them */
+    uint64_t fences_due_usec;
+    int pagemap_fd;  /* open only while its group's pages are read */
+    pid_t fork_twin; /* another process that holds some of the same anonymous frames */
     uint64_t fork_shared_pages;
     uint64_t flushed_at_usec; /* the last TLB flush that is old enough to have shown what is in use */
     uint64_t next_flush_usec; /* a later one, which is not yet */

@@ -10,6 +10,8 @@
 #include "totals.h"
 #include "trace.h"
 
+#include <errno.h>
+
 /* All groups share one pool, which bounds the memory and the time that samples take on any host. */
 #define POOL_SAMPLES 131072
 /* So many give a share to MH_NOISE_SHARE. */
@@ -184,6 +186,8 @@ int mh_select(struct mh_meter *meter, struct mh_request *request, struct mh_parc
     default:
         failure = group->tracker->source->select(meter, request, parcel);
     }
+    int r = !failure && mh_action_moves(request->action) ? mh_mempolicy_forbids(meter, parcel) : 0;
+    failure = failure ? failure : r > 0 ? -EPERM : r;
     if (group->tracker->chunk_mark_count != mark_count)
         mh_flush_note(meter, group);
     mh_layout_close_pagemaps(group);

@@ -6,6 +6,8 @@
  * took; sooner while unchecked memory cannot be placed. */
 #define LARGE_FACTOR 1000
 #define PRESSING_FACTOR 100
+/* The same between the steps of a move, where no long walk is made. */
+#define STEP_FACTOR 20
 /* Each thread's numa_maps is a file to open, and a walk. Of more threads than the first, or where the walk is
  * long, the kernel is asked for all at once. If it cannot tell, only those that run are read, or so many. */
 #define FEW_THREADS 64
@@ -74,6 +76,48 @@ static int add_thread_policies(struct mh_meter *meter, const struct mh_process *
     MH_EACH(mapping, maps->list)
         mapping->has_policy |= has_policy;
     return 0;
+}
+
+static int read_fences(struct mh_meter *meter, struct mh_process *process)
+{
+    struct mh_layout *layout = process->layout;
+    uint64_t started_usec = mh_cpu_usec();
+    MH_AUTO(mh_maps_clear) struct mh_maps maps = { 0 };
+    MH_TRY(mh_maps_read_layout(meter->root, process->live_tid, &maps));
+    if (!MH_TRY(mh_maps_ask_policies(process->pid, process->live_tid, &maps)) && !layout->is_large) {
+        mh_maps_clear(&maps);
+        MH_TRY(mh_maps_read(meter->root, process->live_tid, &maps));
+        MH_TRY(add_thread_policies(meter, process, &maps));
+    }
+    layout->fenced.count = 0;
+    MH_EACH(mapping, maps.list)
+        if (mapping->has_policy)
+            MH_PUSH(layout->fenced, (struct mh_checked_mapping){ mapping->start, mapping->end, true });
+    /* The first question also loads the kernel's programs. */
+    uint64_t pause_usec = STEP_FACTOR * (mh_cpu_usec() - started_usec);
+    layout->fences_due_usec = mh_now_usec() + MH_MIN(pause_usec, meter->model->settings.interval_usec);
+    return 0;
+}
+
+int mh_mempolicy_forbids(struct mh_meter *meter, const struct mh_parcel *parcel)
+{
+    const struct mh_process *last = NULL;
+    MH_EACH(item, parcel->items) {
+        if (!item->process)
+            continue;
+        struct mh_layout *layout = item->process->layout;
+        if (item->process != last && mh_now_usec() >= layout->fences_due_usec)
+            MH_TRY(read_fences(meter, item->process));
+        last = item->process;
+        uint64_t page_bytes = meter->model->page_bytes;
+        struct mh_mapping pages = { .start = item->page * page_bytes,
+                                    .end = (item->page + item->pages) * page_bytes };
+        if (MH_FIND(layout->fenced, &pages, compare_mapping_to_checked)) {
+            layout->checked_at_usec = layout->fences_due_usec = 0;
+            return true;
+        }
+    }
+    return false;
 }
 
 int mh_mempolicy_read(struct mh_meter *meter, struct mh_process *process, bool may_walk, struct mh_maps *maps)

@@ -1,8 +1,12 @@
 #include "memherd/kernel/hugepages.h"
+#include "memherd/kernel/pagemap.h"
+#include "memherd/kernel/pages.h"
 
 #include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #define POOLS "sys/devices/system/node/node%d/hugepages"
 #define POOL_PREFIX "hugepages-"
@@ -81,4 +85,24 @@ int64_t mh_hugepages_split_count(const struct mh_root *root)
     MH_AUTO(mh_freep) char *text = NULL;
     MH_TRY(mh_read_text(root->fd, "proc/vmstat", &text));
     return text ? (int64_t)(mh_key_or_zero(text, "thp_migration_split") & INT64_MAX) : 0;
+}
+
+/* One touch brings the last small page in only as a part of a huge one. */
+bool mh_hugepages_would_fit(const struct mh_root *root, int node_id, uint64_t bytes)
+{
+    char *area = mmap(NULL, 2 * bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (area == MAP_FAILED)
+        return false;
+    void *block = area + (bytes - (uintptr_t)area % bytes);
+    madvise(block, bytes, MADV_HUGEPAGE);
+    *(volatile char *)block = 1;
+    unsigned char is_there = 0;
+    mincore((char *)block + bytes - mh_page_bytes(), mh_page_bytes(), &is_there);
+    int status = -1;
+    int64_t splits = mh_hugepages_split_count(root);
+    if (is_there & 1)
+        mh_pages_move(getpid(), 1, &block, node_id, false, &status);
+    bool fits = status == node_id && splits >= 0 && mh_hugepages_split_count(root) == splits;
+    munmap(area, 2 * bytes);
+    return fits;
 }

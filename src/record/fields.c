@@ -202,5 +202,6 @@ SHAPE(mh_decision_shape, F(dry_run), F(cpus), F(bytes), F(expected_bytes), F(cur
 SHAPE(mh_outcome_shape, F(cursor.object), F(cursor.page), F(done_threads), F(stall_usec), F(asked_bytes),
     F(file_cursor.object), F(file_cursor.page), F(split_bytes, BYTES),
     F(done_bytes), F(swapped_bytes), F(scanned_bytes), F(compressed_bytes), F(read_back_bytes),
-    F(refault_usec), F(first_refault_usec), F(is_complete), F(is_waiting), F(lacks_room), F(error));
+    F(refault_usec), F(first_refault_usec), F(is_complete), F(is_waiting), F(lacks_room),
+    F(lacks_blocks), F(error));
 /* clang-format on */

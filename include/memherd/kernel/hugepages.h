@@ -15,3 +15,6 @@ void mh_hugepages_read_free(const struct mh_root *root, const struct mh_topology
 uint64_t mh_hugepages_transparent_bytes(const struct mh_root *root);
 /* How many of them the kernel has split in order to move them, or a failure. */
 int64_t mh_hugepages_split_count(const struct mh_root *root);
+/* Whether one of this size could be moved to the node whole. It tries that with one of its own, and leaves
+ * the block free. */
+bool mh_hugepages_would_fit(const struct mh_root *root, int node_id, uint64_t bytes);

@@ -80,6 +80,7 @@ struct mh_action {
     bool is_complete; /* it has been through all of the memory */
     bool is_waiting;  /* for pages that it watches */
     bool lacks_room;
+    bool lacks_blocks; /* the room that there is holds no huge page */
     int error;
 };
 

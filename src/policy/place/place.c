@@ -209,12 +209,12 @@ void mh_place_review(const struct mh_model *model, const struct mh_action *actio
     placement->pass_moved_bytes += action->done_bytes;
     placement->home_moved_bytes += action->done_bytes;
     action->group->hurry.has_moved |= action->done_bytes > 0;
-    placement->is_moving = !action->error && !action->dry_run && !action->split_bytes &&
+    placement->is_moving = !action->error && !action->dry_run && !action->lacks_blocks &&
                            (!action->is_complete || action->is_waiting);
     if (placement->is_moving)
         return;
 
-    placement->is_moving = !action->split_bytes &&
+    placement->is_moving = !action->lacks_blocks &&
                            placement->pass_moved_bytes > mh_scale(mh_set_hot_bytes(action->set), GO_ON_SHARE);
     placement->pass_moved_bytes = 0;
     placement->spread.to = NULL;
@@ -223,5 +223,5 @@ void mh_place_review(const struct mh_model *model, const struct mh_action *actio
     else
         /* What is left is pinned or shared with outsiders, or waits for room. */
         mh_back_off(model, &placement->move,
-                    action->lacks_room && !action->split_bytes ? 2 : MH_SETBACK_INTERVALS);
+                    action->lacks_room && !action->lacks_blocks ? 2 : MH_SETBACK_INTERVALS);
 }

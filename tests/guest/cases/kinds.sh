@@ -51,19 +51,23 @@ case_idle_thin_huge_pages() {
     story_thin_huge_pages
 }
 
-# Node 0 has room for the job, but only a few blocks for its huge pages.
+has_split_since() { is "the count of huge pages that moves have split" "$(vmstat thp_migration_split)" '>' "$1"; }
+
+keeps_huge_bytes() { is "the job's memory in huge pages" "$(report a huge_bytes)" '>=' "$1"; }
+
+# Node 0 has room for the job, but only a few blocks for its huge pages. What is split is memherd's own.
 # Long.
-case_moves_stop_at_a_split() {
-    local splits
+case_moves_stop_before_a_split() {
+    local splits huge_bytes
     set_kernel /proc/sys/vm/compact_unevictable_allowed 0
     start_job jobs/a taskset -c 0,1 workload --size 160M --pace 0.5 --huge --start 1
     await_jobs
     start_job other/crumbs numactl --preferred 0 oddity crumbs 500
     await_jobs
-    splits=$(vmstat thp_migration_split)
+    splits=$(vmstat thp_migration_split) huge_bytes=$(report a huge_bytes)
     manage place=on
     start_daemon
-    within 40 logged 'migrate cgroup=jobs/a .* split_bytes=[1-9]'
-    pause 15
+    within 40 has_split_since "$splits"
+    throughout 15 keeps_huge_bytes "$huge_bytes"
     expect is "the number of huge pages that moves have split" $(($(vmstat thp_migration_split) - splits)) '<=' 4
 }

@@ -56,16 +56,26 @@ case_policy_on_the_first_segment() {
 
 has_left_node_0() { is "the MB of $1 on node 1" "$(megabytes_on "$1" 1)" '>' 0; }
 
+# policy_comes_during_a_move MEGABYTES: at the shipped interval, only the step that is under way may still arrive.
+policy_comes_during_a_move() {
+    start_job jobs/a taskset -c "$(node_cpus 1)" workload --size "$1M" --pace 4 --report 2 --start 0 --file /dev/shm/late
+    ship place=on migrate_rate=2M
+    start_daemon
+    within 60 has_left_node_0 a
+    numactl --length "$1M" --file /dev/shm/late --membind 0
+    pause 1
+    throughout 12 pages_are a "$(buffer_pages a)"
+}
+
 # The next walk is not due for a thousand times as long as the first took.
 # Long.
 case_policy_that_comes_during_a_move() {
-    start_job jobs/a taskset -c "$(node_cpus 1)" workload --size 272M --pace 4 --report 2 --start 0 --file /dev/shm/late
-    manage place=on migrate_rate=4M
-    start_daemon
-    within 60 has_left_node_0 a
-    numactl --length 272M --file /dev/shm/late --membind 0
-    pause 6
-    throughout 5 pages_are a "$(buffer_pages a)"
+    policy_comes_during_a_move 272
+}
+
+# Long.
+case_policy_that_comes_during_a_small_move() {
+    policy_comes_during_a_move 96
 }
 
 # memherd takes its additions off a node that a process is bound to when it stops.
