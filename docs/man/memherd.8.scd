@@ -94,6 +94,10 @@ With *--json*, sizes are in bytes, and what was not measured is null.
 *restore*
 	Undo the settings that a dead daemon left behind.
 
+*standby*
+	Guard _memory.min_ whenever no daemon runs, until it is stopped. The service
+	starts it itself.
+
 *--help*, *--version*
 	After a command, *--help* lists its options.
 
