@@ -2,6 +2,7 @@
 #include "memherd/base/clock.h"
 #include "memherd/base/log.h"
 #include "memherd/base/replace.h"
+#include "memherd/kernel/policies.h"
 #include "memherd/kernel/room.h"
 #include "memherd/kernel/task.h"
 #include "shore.h"
@@ -218,8 +219,10 @@ void mh_retreat_follow(struct mh_retreat *retreat, struct mh_model *model)
     retreat->ledger.is_unsaved = false;
     bool has_accounts = retreat->ledger.accounts.count;
     pthread_mutex_unlock(&retreat->lock);
-    if (has_accounts)
+    if (has_accounts) {
         mh_guard_measure_growth(retreat->guard);
+        mh_policies_prepare();
+    }
     if (!has_changed)
         return;
     /* Without the file, only a later daemon is the worse off. */

@@ -9,6 +9,15 @@
 #include <string.h>
 #include <unistd.h>
 
+static struct mh_idset nodes_of(const struct mh_memory_policy *policy)
+{
+    struct mh_idset ids = { 0 };
+    for (int word = 0; word < MH_MAX_NODES / 64; word++)
+        for (uint64_t bits = policy->node_words[word]; bits; bits &= bits - 1)
+            mh_idset_add(&ids, word * 64 + __builtin_ctzll(bits));
+    return ids;
+}
+
 /* Where the kernel cannot tell, it may have any preference. */
 static int ask_for_policy(pid_t pid, struct mh_binding *binding)
 {
@@ -16,11 +25,9 @@ static int ask_for_policy(pid_t pid, struct mh_binding *binding)
     binding->has_preference = MH_TRY(mh_policies_read(pid, MH_OF_THREAD, &policies)) < 0;
     MH_EACH(policy, policies.list) {
         binding->has_preference = policy->mode != MPOL_BIND;
-        struct mh_idset bound = { 0 };
-        for (int id = 0; id < MH_MAX_NODES; id++)
-            if (binding->has_preference || policy->node_words[id / 64] >> id % 64 & 1)
-                mh_idset_add(&bound, id);
-        mh_idset_and(&binding->node_ids, &bound);
+        struct mh_idset bound = nodes_of(policy);
+        if (!binding->has_preference)
+            mh_idset_and(&binding->node_ids, &bound);
     }
     return 0;
 }
@@ -85,17 +92,30 @@ void mh_bound_read_ceilings(const struct mh_root *root, const struct mh_topology
     }
 }
 
+static void add_if_narrow(const struct mh_idset *ids, const struct mh_idset *all_ids,
+                          struct mh_idset *bound_ids)
+{
+    if (!mh_idset_covers(ids, all_ids))
+        mh_idset_or(bound_ids, ids);
+}
+
+/* Every CPU may be held meanwhile, and the kernel answers for all in the time that a few files take. */
 void mh_bound_find_nodes(const struct mh_root *root, struct mh_idset *bound_ids)
 {
     MH_AUTO(mh_array_freep) struct mh_pids pids = { 0 };
     struct mh_idset all_ids = { 0 };
     *bound_ids = all_ids;
     mh_read_idset(root->fd, "sys/devices/system/node/has_memory", &all_ids);
-    mh_task_list_processes(root, &pids);
+    MH_AUTO(mh_array_freep) struct mh_memory_policies policies = { 0 };
+    if (mh_policies_read(0, MH_OF_HOST, &policies) < 0)
+        mh_task_list_processes(root, &pids);
+    MH_EACH(policy, policies.list) {
+        struct mh_idset ids = nodes_of(policy);
+        add_if_narrow(&ids, &all_ids, bound_ids);
+    }
     MH_EACH(pid, pids.list) {
         struct mh_binding binding;
-        if (mh_bound_read(root, *pid, &binding) == 0 && binding.resident_bytes &&
-            !mh_idset_covers(&binding.node_ids, &all_ids))
-            mh_idset_or(bound_ids, &binding.node_ids);
+        if (mh_bound_read(root, *pid, &binding) == 0 && binding.resident_bytes)
+            add_if_narrow(&binding.node_ids, &all_ids, bound_ids);
     }
 }

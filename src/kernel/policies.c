@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <linux/bpf.h>
 #include <linux/magic.h>
+#include <numaif.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -86,6 +87,18 @@ static void require(struct program *program, unsigned value, int test, int const
     emit(program, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
 }
 
+/* Returns the jump, for the place where it is to land. */
+static size_t jump_if(struct program *program, unsigned value, int test, int constant)
+{
+    emit(program, BPF_JMP | test | BPF_K, value, 0, 0, constant);
+    return program->code.count - 1;
+}
+
+static void land(struct program *program, size_t jump)
+{
+    program->code.items[jump].off = (int16_t)(program->code.count - jump - 1);
+}
+
 static void follow(struct program *program, unsigned to, unsigned from, const char *type, const char *name)
 {
     load_member(program, to, from, type, name);
@@ -106,17 +119,44 @@ enum {
     VALUE
 };
 
+static void store_nodes(struct program *program, unsigned from, const char *type, const char *name)
+{
+    int64_t size = 0;
+    int nodes = offset_of(program, type, name, &size);
+    for (int at = 0; at < MH_MIN(size, MH_MAX_NODES / 8); at += 8) {
+        emit(program, BPF_LDX | BPF_MEM | BPF_DW, VALUE, from, nodes + at, 0);
+        store(program, ON_STACK(node_words) + at, VALUE);
+    }
+}
+
 static void describe_thread(struct program *program)
 {
     follow(program, POINTER, OBJECT, "task_struct", "mempolicy");
     load_member(program, VALUE, POINTER, "mempolicy", "mode");
     store(program, ON_STACK(mode), VALUE);
-    int64_t size = 0;
-    int nodes = offset_of(program, "mempolicy", "nodes", &size);
-    for (int at = 0; at < MH_MIN(size, MH_MAX_NODES / 8); at += 8) {
-        emit(program, BPF_LDX | BPF_MEM | BPF_DW, VALUE, POINTER, nodes + at, 0);
-        store(program, ON_STACK(node_words) + at, VALUE);
-    }
+    store_nodes(program, POINTER, "mempolicy", "nodes");
+}
+
+/* A thread's policy if that binds it, and else the cpuset of a process's first thread, as such a policy. */
+static void describe_binding(struct program *program)
+{
+    follow(program, POINTER, OBJECT, "task_struct", "mm");
+    emit(program, BPF_ALU64 | BPF_MOV | BPF_K, VALUE, 0, 0, MPOL_BIND);
+    store(program, ON_STACK(mode), VALUE);
+    load_member(program, POINTER, OBJECT, "task_struct", "mempolicy");
+    size_t has_none = jump_if(program, POINTER, BPF_JEQ, 0);
+    load_member(program, VALUE, POINTER, "mempolicy", "mode");
+    size_t is_loose = jump_if(program, VALUE, BPF_JNE, MPOL_BIND);
+    store_nodes(program, POINTER, "mempolicy", "nodes");
+    size_t is_done = jump_if(program, 0, BPF_JA, 0);
+    land(program, has_none);
+    land(program, is_loose);
+    load_member(program, VALUE, OBJECT, "task_struct", "pid");
+    load_member(program, POINTER, OBJECT, "task_struct", "tgid");
+    emit(program, BPF_ALU64 | BPF_SUB | BPF_X, VALUE, POINTER, 0, 0);
+    require(program, VALUE, BPF_JEQ, 0);
+    store_nodes(program, OBJECT, "task_struct", "mems_allowed");
+    land(program, is_done);
 }
 
 /* A file in tmpfs keeps the policies that anyone has given its parts, in a tree that lies before its inode.
@@ -143,10 +183,9 @@ static void require_shared_policy(struct program *program)
 static void describe_mapping(struct program *program)
 {
     load_member(program, POINTER, OBJECT, "vm_area_struct", "vm_policy");
-    size_t jump = program->code.count;
-    emit(program, BPF_JMP | BPF_JNE | BPF_K, POINTER, 0, 0, 0);
+    size_t has_own = jump_if(program, POINTER, BPF_JNE, 0);
     require_shared_policy(program);
-    program->code.items[jump].off = (int16_t)(program->code.count - jump - 1);
+    land(program, has_own);
     load_member(program, VALUE, OBJECT, "vm_area_struct", "vm_start");
     store(program, ON_STACK(start), VALUE);
 }
@@ -159,6 +198,7 @@ static struct iterator {
 } iterators[] = {
     { "task_vma", "vma", describe_mapping, -1 },
     { "task", "task", describe_thread, -1 },
+    { "task", "task", describe_binding, -1 },
 };
 
 /* For an object that has a policy, it fills a record on its stack and writes that out. */
@@ -216,7 +256,7 @@ static int load_programs(void)
 }
 
 /* Only a passing failure is tried again. */
-static int prepare(void)
+int mh_policies_prepare(void)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static int result = -EAGAIN;
@@ -234,7 +274,10 @@ static int open_iterator(pid_t id, enum mh_policies_of what)
     } task = { what == MH_OF_ALL_THREADS ? 0 : id, what == MH_OF_ALL_THREADS ? id : 0 };
     union bpf_attr attributes;
     memset(&attributes, 0, sizeof(attributes));
-    attributes.link_create.prog_fd = (uint32_t)iterators[what != MH_OF_MAPPINGS].fd;
+    attributes.link_create.prog_fd = (uint32_t)iterators[what == MH_OF_MAPPINGS ? 0
+                                                         : what == MH_OF_HOST   ? 2
+                                                                                : 1]
+                                         .fd;
     attributes.link_create.attach_type = BPF_TRACE_ITER;
     attributes.link_create.iter_info = (uintptr_t)&task;
     attributes.link_create.iter_info_len = sizeof(task);
@@ -246,7 +289,7 @@ static int open_iterator(pid_t id, enum mh_policies_of what)
 
 int mh_policies_read(pid_t id, enum mh_policies_of what, struct mh_memory_policies *policies)
 {
-    int r = prepare();
+    int r = mh_policies_prepare();
     MH_AUTO(mh_close_fd) int fd = r < 0 ? r : open_iterator(id, what);
     if (fd < 0)
         return fd;

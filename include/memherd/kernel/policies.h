@@ -1,4 +1,4 @@
-/* Another process's memory policies without a walk of its pages. Two small BPF iterators read them from the
+/* Another process's memory policies without a walk of its pages. Small BPF iterators read them from the
  * kernel's own structures, which takes Linux 6.1 with BTF. They are loaded when they are first needed. */
 #pragma once
 #include "memherd/base/idset.h"
@@ -21,7 +21,10 @@ enum mh_policies_of {
     MH_OF_MAPPINGS, /* by address; one of shared memory counts if any part of that has a policy */
     MH_OF_THREAD,
     MH_OF_ALL_THREADS, /* of the process with this id */
+    MH_OF_HOST, /* with the id 0: each thread that has MPOL_BIND, and the cpusets of the other processes */
 };
 
 /* Returns 0, -EOPNOTSUPP if this kernel cannot tell, or another negative errno. */
 int mh_policies_read(pid_t id, enum mh_policies_of what, struct mh_memory_policies *policies);
+/* Loads them now, for a question that must not wait. Returns likewise. */
+int mh_policies_prepare(void);

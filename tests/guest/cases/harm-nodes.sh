@@ -75,6 +75,37 @@ case_harm_bound_neighbour_floods() {
     expect unchanged exit_status
 }
 
+# Prints for how long the threads have run that hold the CPUs. They alone have the lowest real-time priority.
+held_ms() {
+    local task fields nanoseconds sum=0
+    for task in "/proc/${daemon_pid:?}/task"/*; do
+        read -ra fields <"$task/stat" && read -r nanoseconds _ <"$task/schedstat" || continue
+        ((fields[39] != 1)) || sum=$((sum + nanoseconds))
+    done 2>/dev/null
+    echo $((sum / 1000000))
+}
+
+# Long.
+case_flood_holds_nobody_where_nobody_is_bound() {
+    local node count
+    start_job jobs/a hoarder 200
+    make_group other/idle
+    for ((count = 0; count < 400; count++)); do
+        in_group other/idle sleep 200 &
+        disown
+    done
+    ship place=on
+    start_daemon
+    within 90 is_on_a_node a
+    node=${BASH_REMATCH[1]}
+    pause 2
+    make_group other/flood
+    (in_group other/flood numactl --preferred "$node" flood "$(node_free_mb "$node")") >/dev/null
+    within 20 logged "retreat node=$node"
+    finding "the CPUs were held for $(held_ms) ms together"
+    expect is "the time for which the four CPUs were held, in ms," "$(held_ms)" '<' 100
+}
+
 # The ledger knows of additions to one node, and of no place for them.
 # Long.
 case_flood_holds_nobody_where_nothing_can_move() {
