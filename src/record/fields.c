@@ -131,7 +131,8 @@ static SHAPE(recalled_home, F(pid), F(start_ticks), F(nodes, NODE), F(peak_cpus,
 #undef T
 #define T struct mh_group
 static SHAPE(group, F(id), F(cgroup, .index = MH_CGROUPS), F(settings, OF(settings)), F(found_at_usec),
-    F(is_stale), POINTERS(processes, OF(process)), F(has_counters), F(counters, OF(counters)), F(read_at_usec),
+    F(is_stale), F(was_read), POINTERS(processes, OF(process)), F(has_counters), F(counters, OF(counters)),
+    F(read_at_usec),
     F(elapsed_usec), F(new_refault_bytes, BYTES), F(new_file_refault_bytes, BYTES), F(new_stall_usec),
     F(source.name), F(source.lack), F(source.eviction, RANGE(0, MH_EVICT_BY_ADDRESS)), F(source.is_per_page),
     F(source.is_coarse), F(source.is_blind), F(source_changes),

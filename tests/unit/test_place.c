@@ -1,4 +1,5 @@
 #include "host.h"
+#include "memherd/policy/policy.h"
 #include "memherd/report/holds.h"
 #include "testing.h"
 
@@ -55,6 +56,25 @@ static void test_a_new_job_is_placed_at_short_intervals_which_then_end(void **st
     run_for(host, 5);
     assert_int_equal(run_for(host, 600), 120);
     host_free(host);
+}
+
+static void test_the_first_reading_is_hurried_too(void **state)
+{
+    (void)state;
+    for (int was_read = 0; was_read < 2; was_read++) {
+        struct host *host = host_new(2, 4, 8 * MH_GIB);
+        host->model.settings.interval_usec = 5 * MH_SEC;
+        struct mh_group *group = host_start(host, placed(2, 256 * MH_MIB, 0))->group;
+        size_t set_count = group->sets.count;
+        group->sets.count = 0;
+        group->is_stale = true;
+        group->was_read = was_read;
+        MH_AUTO(mh_plan_clear) struct mh_plan plan = { 0 };
+        mh_policy_decide(&host->model, &plan);
+        assert_int_equal(host->model.is_hurried, !was_read);
+        group->sets.count = set_count;
+        host_free(host);
+    }
 }
 
 static void test_a_job_that_cannot_be_placed_is_seldom_hurried(void **state)
@@ -635,6 +655,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_interleaved_jobs_part_and_then_rest),
         cmocka_unit_test(test_a_new_job_is_placed_at_short_intervals_which_then_end),
+        cmocka_unit_test(test_the_first_reading_is_hurried_too),
         cmocka_unit_test(test_a_job_that_cannot_be_placed_is_seldom_hurried),
         cmocka_unit_test(test_a_hurry_shortens_no_memory_of_a_peak),
         cmocka_unit_test(test_memory_that_all_threads_use_is_spread_over_the_home),

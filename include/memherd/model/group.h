@@ -192,6 +192,7 @@ struct mh_group {
     struct mh_group_settings settings;
     uint64_t found_at_usec;
     bool is_stale; /* not read through in this cycle, so nothing is done to its pages or threads */
+    bool was_read; /* through, in any cycle */
     MH_ARRAY(struct mh_process *) processes; /* by pid */
     struct mh_turn *turn;
 
@@ -301,6 +302,7 @@ static inline void mh_group_ask_for_reading(struct mh_group *group)
 
 static inline void mh_group_note_reading(struct mh_group *group)
 {
+    group->was_read = true;
     group->owed_readings -= group->owed_readings > 0;
 }
 

@@ -45,7 +45,8 @@ void mh_choose_hurry(struct mh_model *model)
             hurry->rest = (struct mh_backoff){ 0 };
         may &= hurry->since_usec ? model->now_usec < hurry->since_usec + MH_STEADY_INTERVALS * interval_usec
                                  : model->now_usec >= hurry->rest.next_at_usec;
-        bool any_has_work = false;
+        /* Its sets are not known before a reading, which may itself have to wait for the budget. */
+        bool any_has_work = may && group->is_stale && !group->was_read;
         MH_EACH(set, group->sets) {
             set->placement.is_hurried = may && has_work(model, set);
             any_has_work |= set->placement.is_hurried;
