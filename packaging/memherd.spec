@@ -70,7 +70,7 @@ fi
 
 %preun
 if [ "$1" -eq 0 ]; then
-    [ ! -d /run/systemd/system ] || systemctl stop memherd.service memherd-restore.service || :
+    [ ! -d /run/systemd/system ] || systemctl stop memherd.service memherd-restore.service memherd-standby.service || :
     systemctl --no-reload disable memherd.service >/dev/null 2>&1 || :
 fi
 
@@ -85,6 +85,7 @@ fi
 %{?bundle:%{_prefix}/lib/memherd}
 %{_unitdir}/memherd.service
 %{_unitdir}/memherd-restore.service
+%{_unitdir}/memherd-standby.service
 %{_datadir}/bash-completion/completions/memherd
 %{_mandir}/man5/memherd.conf.5*
 %{_mandir}/man8/memherd.8*

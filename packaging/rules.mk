@@ -10,7 +10,7 @@ NUMAD ?= /usr/bin/numad
 
 PROGRAM := $(BUILD)/memherd
 MANUALS := $(BUILD)/memherd.8 $(BUILD)/memherd.conf.5
-UNITS := memherd.service memherd-restore.service
+UNITS := memherd.service memherd-restore.service memherd-standby.service
 RELEASE := memherd-$(VERSION)
 RELEASE_FILES := Makefile LICENSE README.md $(sort $(shell find conf docs include packaging src -type f))
 

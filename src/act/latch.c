@@ -7,8 +7,11 @@
 #include <fcntl.h>
 
 #define POLL_USEC MH_MSEC
-/* One who keeps the file open for longer has written it by then, or may never. */
-#define LONGEST_LIFT_USEC MH_SEC
+/* A writer that is slow is looked after once in so many parts of the time that it has taken. */
+#define POLL_PARTS 8
+/* Another's lease can hold a writer up for 45 s. One who keeps the file open for longer may never write it.
+ */
+#define LONGEST_LIFT_USEC (60 * MH_SEC)
 
 void mh_latch_set(const struct mh_actor *actor, struct mh_scope *scope)
 {
@@ -52,7 +55,8 @@ bool mh_latch_follow(struct mh_actor *actor, struct mh_scope *scope, bool has_ne
         return false;
     latch->is_set = mh_lease_take(latch->fd);
     if (!latch->is_set && mh_now_usec() < latch->opened_at_usec + LONGEST_LIFT_USEC) {
-        *due_usec = MH_MIN(*due_usec, mh_now_usec() + POLL_USEC);
+        uint64_t gap_usec = MH_MAX(POLL_USEC, (mh_now_usec() - latch->opened_at_usec) / POLL_PARTS);
+        *due_usec = MH_MIN(*due_usec, mh_now_usec() + gap_usec);
         return false;
     }
     latch->opened_at_usec = 0;

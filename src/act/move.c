@@ -98,11 +98,11 @@ static int64_t move_into_scarcity(struct mh_shipment *shipment, const struct mh_
 {
     const struct mh_model *model = shipment->model;
     int64_t free_blocks = MH_TRY(count_free_blocks(shipment, items->node));
-    shipment->lacks_blocks =
-        free_blocks < PLENTY_TIMES &&
-        !mh_hugepages_would_fit(shipment->actor->root, model->topology.nodes[items->node].id,
-                                model->huge_page_bytes);
-    return shipment->lacks_blocks ? 0 : move_whole(shipment, items, count, free_blocks);
+    if (free_blocks >= PLENTY_TIMES)
+        return move_whole(shipment, items, count, free_blocks);
+    shipment->lacks_blocks = !mh_hugepages_would_fit(
+        shipment->actor->root, model->topology.nodes[items->node].id, model->huge_page_bytes);
+    return shipment->lacks_blocks ? 0 : move_whole(shipment, items, count, 1);
 }
 
 /* Where blocks are scarce, the shipments take turns, or each would count on the same ones. Once they have run

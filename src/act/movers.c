@@ -228,7 +228,7 @@ void mh_movers_work(struct mh_retreat *retreat, uint64_t deadline_usec)
     for (struct errand errand; !retreat->must_stop && mh_now_usec() < deadline_usec;) {
         bool is_in_peril = mh_movers_judge(retreat);
         if (mh_shores_need_bound(retreat)) {
-            mh_shores_find_bound(retreat);
+            mh_shores_find_bound(retreat, false);
             retreat->held_until_usec = mh_now_usec() + ERRAND_HOLD_USEC;
             continue;
         }

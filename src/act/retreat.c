@@ -173,7 +173,7 @@ void mh_retreat_end(struct mh_retreat *retreat)
         return;
     pthread_mutex_lock(&retreat->lock);
     if (retreat->ledger.accounts.count) {
-        mh_shores_find_bound(retreat);
+        mh_shores_find_bound(retreat, true);
         MH_EACH(shore, retreat->shores) {
             shore->is_given_up = mh_idset_has(&retreat->bound_ids, shore->node_id) &&
                                  mh_ledger_added_bytes(&retreat->ledger, shore->node_id) >= (int64_t)MH_MIB;

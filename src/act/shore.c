@@ -143,14 +143,14 @@ bool mh_shores_need_bound(const struct mh_retreat *retreat)
     return is_needed && mh_now_usec() >= retreat->bound_until_usec;
 }
 
-void mh_shores_find_bound(struct mh_retreat *retreat)
+void mh_shores_find_bound(struct mh_retreat *retreat, bool is_thorough)
 {
     /* The search takes a while, and others need not begin one meanwhile. */
     mh_idset_fill(&retreat->bound_ids);
     retreat->bound_until_usec = UINT64_MAX;
     pthread_mutex_unlock(&retreat->lock);
     struct mh_idset bound_ids;
-    mh_bound_find_nodes(retreat->root, &bound_ids);
+    mh_bound_find_nodes(retreat->root, is_thorough, &bound_ids);
     pthread_mutex_lock(&retreat->lock);
     retreat->bound_ids = bound_ids;
     retreat->bound_until_usec = mh_now_usec() + BINDINGS_LAST_USEC;

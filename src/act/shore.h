@@ -77,7 +77,7 @@ bool mh_shores_are_in_peril(const struct mh_retreat *retreat);
 /* Whether it has to be found out which nodes tasks are bound to. */
 bool mh_shores_need_bound(const struct mh_retreat *retreat);
 /* Lets go of the lock meanwhile. */
-void mh_shores_find_bound(struct mh_retreat *retreat);
+void mh_shores_find_bound(struct mh_retreat *retreat, bool is_thorough);
 /* How many threads move pages. */
 int mh_shores_mover_count(const struct mh_retreat *retreat);
 

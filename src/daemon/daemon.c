@@ -93,8 +93,7 @@ static int open_host(struct mh_herd *herd, const char *command)
     return r;
 }
 
-/* A group's processes all have their pagemaps open while it is read. */
-static void raise_file_limit(void)
+void mh_raise_file_limit(void)
 {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
@@ -149,7 +148,7 @@ static int run(const struct mh_run_options *options)
     herd.config_path = options->config_path;
     herd.dry_run = dry_run;
     mh_herd_take_signals();
-    raise_file_limit();
+    mh_raise_file_limit();
     keep_heap_small();
 
     MH_AUTO(mh_freep) char *error = NULL;

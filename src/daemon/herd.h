@@ -82,6 +82,9 @@ struct mh_herd {
     int wake_fd;             /* an eventfd, signalled when one of those is set */
 };
 
+/* daemon.c: a group's processes all have their pagemaps open while it is read, and each limit has a lease. */
+void mh_raise_file_limit(void);
+
 /* leftovers.c: what an earlier daemon has set. These log their failures. */
 int mh_herd_adopt_leftovers(struct mh_herd *herd);
 int mh_herd_decline_leftovers(struct mh_herd *herd);

@@ -1,5 +1,5 @@
 /* Guards the memory.min that one daemon has left, until the next one does. It only ever lowers it. */
-#include "memherd/act/actor.h"
+#include "herd.h"
 #include "memherd/base/log.h"
 #include "memherd/daemon/daemon.h"
 #include "memherd/report/office.h"
@@ -45,6 +45,7 @@ int mh_daemon_stand_by(void)
     }
     prctl(PR_SET_NAME, "memherd-standby");
     block_signals();
+    mh_raise_file_limit();
     MH_AUTO(mh_root_close) struct mh_root root = { .fd = -1 };
     MH_AUTO(mh_cgroupfs_close) struct mh_cgroupfs fs = { 0 };
     int r = mh_root_open("/", &root);
@@ -58,7 +59,9 @@ int mh_daemon_stand_by(void)
     MH_AUTO(mh_close_fd) int dir_fd = mh_rundir_open();
     MH_AUTO(mh_actor_clear) struct mh_actor actor = { 0 };
     r = dir_fd < 0 ? dir_fd : mh_actor_init(&actor, &root, &fs, dir_fd);
+    /* There is no time for that once it is needed. */
     mh_guard_measure_growth(&actor.guard);
+    actor.guard.fill_due_usec = UINT64_MAX;
     MH_AUTO(mh_close_fd) int waiting_fd = r < 0 ? r : mh_office_take(MH_OFFICE_STANDBY);
     MH_AUTO(mh_close_fd) int news_fd = waiting_fd < 0 ? waiting_fd : mh_office_await_vacancy(MH_OFFICE_GUARD);
     if (news_fd < 0) {

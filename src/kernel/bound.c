@@ -32,6 +32,14 @@ static int ask_for_policy(pid_t pid, struct mh_binding *binding)
     return 0;
 }
 
+/* From a policy in numa_maps, such as "bind=static:0-1". */
+static bool parse_binding(const char *policy, struct mh_idset *ids)
+{
+    MH_AUTO(mh_freep) char *word = mh_format("%.*s", (int)strcspn(policy, " \n"), policy);
+    const char *list = strchr(word, ':');
+    return mh_starts_with(word, "bind") && list && mh_idset_parse(list + 1, ids) == 0;
+}
+
 /* A mapping without a policy of its own, as the first one is, shows the process's. */
 static int apply_policy(const struct mh_root *root, pid_t pid, struct mh_binding *binding)
 {
@@ -45,12 +53,8 @@ static int apply_policy(const struct mh_root *root, pid_t pid, struct mh_binding
     if (!policy || !strncmp(++policy, "default", strlen("default")))
         return 0;
     binding->has_preference = strncmp(policy, "bind", strlen("bind")) != 0;
-    if (binding->has_preference)
-        return 0;
-    policy[strcspn(policy, " \n")] = '\0';
-    const char *list = strchr(policy, ':');
     struct mh_idset bound;
-    if (list && mh_idset_parse(list + 1, &bound) == 0)
+    if (parse_binding(policy, &bound))
         mh_idset_and(&binding->node_ids, &bound);
     return 0;
 }
@@ -92,30 +96,91 @@ void mh_bound_read_ceilings(const struct mh_root *root, const struct mh_topology
     }
 }
 
-static void add_if_narrow(const struct mh_idset *ids, const struct mh_idset *all_ids,
-                          struct mh_idset *bound_ids)
+struct search {
+    const struct mh_root *root;
+    bool is_thorough;
+    struct mh_idset all_ids;
+    struct mh_idset bound_ids;
+};
+
+static void note_nodes(struct search *search, const struct mh_idset *ids)
 {
-    if (!mh_idset_covers(ids, all_ids))
-        mh_idset_or(bound_ids, ids);
+    if (!mh_idset_covers(ids, &search->all_ids))
+        mh_idset_or(&search->bound_ids, ids);
 }
 
-/* Every CPU may be held meanwhile, and the kernel answers for all in the time that a few files take. */
-void mh_bound_find_nodes(const struct mh_root *root, struct mh_idset *bound_ids)
+static void note_policies(struct search *search, const struct mh_memory_policies *policies)
 {
-    MH_AUTO(mh_array_freep) struct mh_pids pids = { 0 };
-    struct mh_idset all_ids = { 0 };
-    *bound_ids = all_ids;
-    mh_read_idset(root->fd, "sys/devices/system/node/has_memory", &all_ids);
-    MH_AUTO(mh_array_freep) struct mh_memory_policies policies = { 0 };
-    if (mh_policies_read(0, MH_OF_HOST, &policies) < 0)
-        mh_task_list_processes(root, &pids);
-    MH_EACH(policy, policies.list) {
+    MH_EACH(policy, policies->list) {
         struct mh_idset ids = nodes_of(policy);
-        add_if_narrow(&ids, &all_ids, bound_ids);
+        if (policy->mode == MPOL_BIND)
+            note_nodes(search, &ids);
     }
-    MH_EACH(pid, pids.list) {
-        struct mh_binding binding;
-        if (mh_bound_read(root, *pid, &binding) == 0 && binding.resident_bytes)
-            add_if_narrow(&binding.node_ids, &all_ids, bound_ids);
+}
+
+/* Returns whether the kernel can tell. */
+static bool ask_kernel(struct search *search)
+{
+    MH_AUTO(mh_array_freep) struct mh_memory_policies of_threads = { 0 };
+    MH_AUTO(mh_array_freep) struct mh_memory_policies of_mappings = { 0 };
+    if (mh_policies_read(0, MH_OF_HOST, &of_threads) < 0 ||
+        (search->is_thorough && mh_policies_read(0, MH_OF_MAPPINGS, &of_mappings) < 0))
+        return false;
+    MH_AUTO(mh_array_freep) struct mh_pids asked = { 0 };
+    MH_EACH(thread, of_threads.list) {
+        pid_t pid = (pid_t)thread->pid;
+        if (search->is_thorough || !pid || MH_FIND(asked.list, &pid, mh_compare_ints))
+            continue;
+        MH_INSERT(asked.list, &pid, mh_compare_ints);
+        mh_policies_read((pid_t)thread->tid, MH_OF_MAPPINGS, &of_mappings);
     }
+    note_policies(search, &of_threads);
+    note_policies(search, &of_mappings);
+    return true;
+}
+
+static void read_mappings(struct search *search, pid_t tid)
+{
+    MH_AUTO(mh_freep) char *text = NULL;
+    if (mh_walk_fits(search->root, tid) > 0)
+        mh_task_read(search->root, tid, "numa_maps", &text);
+    struct mh_idset ids;
+    for (const char *policy = text; policy && (policy = strstr(policy, " bind"));)
+        if (parse_binding(++policy, &ids))
+            note_nodes(search, &ids);
+}
+
+/* Returns whether it has memory, which a first thread that has exited has not. */
+static bool read_thread(struct search *search, pid_t tid)
+{
+    struct mh_binding binding;
+    if (mh_bound_read(search->root, tid, &binding) < 0 || !binding.resident_bytes)
+        return false;
+    note_nodes(search, &binding.node_ids);
+    return true;
+}
+
+static void read_process(struct search *search, pid_t pid)
+{
+    MH_AUTO(mh_array_freep) struct mh_pids tids = { 0 };
+    pid_t live_tid = read_thread(search, pid) ? pid : 0;
+    if (search->is_thorough || !live_tid)
+        mh_task_list_threads(search->root, pid, &tids);
+    MH_EACH(tid, tids.list)
+        if (*tid != pid && (search->is_thorough || !live_tid) && read_thread(search, *tid))
+            live_tid = *tid;
+    if (search->is_thorough && live_tid)
+        read_mappings(search, live_tid);
+}
+
+void mh_bound_find_nodes(const struct mh_root *root, bool is_thorough, struct mh_idset *bound_ids)
+{
+    struct search search = { .root = root, .is_thorough = is_thorough };
+    mh_read_idset(root->fd, "sys/devices/system/node/has_memory", &search.all_ids);
+    MH_AUTO(mh_array_freep) struct mh_pids pids = { 0 };
+    if (!ask_kernel(&search))
+        mh_task_list_processes(root, &pids);
+    MH_EACH(pid, pids.list)
+        read_process(&search, *pid);
+    *bound_ids = search.bound_ids;
 }

@@ -5,16 +5,9 @@
 
 #define MOST_ORDERS 32
 
-/* A line is "Node 0, zone Normal" and the number of free blocks of each order. */
-static uint64_t count_line(char *line, int node_id, uint64_t block_pages)
+/* Its name is followed by the number of free blocks of each order. */
+static uint64_t count_zone(char *zone, uint64_t block_pages)
 {
-    char *zone = strstr(line, ", zone ");
-    if (!zone || !mh_starts_with(line, "Node ") || strtol(line + 5, NULL, 10) != node_id)
-        return 0;
-    zone += 7 + strspn(zone + 7, " ");
-    /* The kernel keeps that zone from ordinary pages. */
-    if (mh_starts_with(zone, "DMA "))
-        return 0;
     uint64_t pages = 0;
     char *rest = zone + strcspn(zone, " ");
     for (unsigned order = 0; order < MOST_ORDERS; order++) {
@@ -29,7 +22,15 @@ int64_t mh_buddy_free_pages(const struct mh_root *root, int node_id, uint64_t bl
     MH_AUTO(mh_freep) char *text = NULL;
     MH_TRY(mh_read_text(root->fd, "proc/buddyinfo", &text));
     uint64_t pages = 0;
-    for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
-        pages += count_line(line, node_id, block_pages);
+    bool was_low = false;
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+        char *zone = strstr(line, ", zone ");
+        if (!zone || !mh_starts_with(line, "Node ") || strtol(line + 5, NULL, 10) != node_id)
+            continue;
+        zone += 7 + strspn(zone + 7, " ");
+        /* Where a higher zone follows, the kernel keeps much of a DMA zone from ordinary pages. */
+        pages = (was_low ? 0 : pages) + count_zone(zone, block_pages);
+        was_low = mh_starts_with(zone, "DMA");
+    }
     return (int64_t)(pages & INT64_MAX);
 }

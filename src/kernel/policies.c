@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define TASK_INTERRUPTIBLE 1
 #define RECORD_BYTES ((int)sizeof(struct mh_memory_policy))
 #define ON_STACK(member) ((int)offsetof(struct mh_memory_policy, member) - RECORD_BYTES)
 
@@ -79,18 +80,29 @@ static void store(struct program *program, int place, unsigned from)
     emit(program, BPF_STX | BPF_MEM | BPF_DW, BPF_REG_10, from, place, 0);
 }
 
+static void end(struct program *program)
+{
+    emit(program, BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, 0, 0, 0);
+    emit(program, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
+}
+
 /* Ends the program unless the test holds. */
 static void require(struct program *program, unsigned value, int test, int constant)
 {
     emit(program, BPF_JMP | test | BPF_K, value, 0, 2, constant);
-    emit(program, BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, 0, 0, 0);
-    emit(program, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
+    end(program);
 }
 
 /* Returns the jump, for the place where it is to land. */
 static size_t jump_if(struct program *program, unsigned value, int test, int constant)
 {
     emit(program, BPF_JMP | test | BPF_K, value, 0, 0, constant);
+    return program->code.count - 1;
+}
+
+static size_t jump_if_both(struct program *program, unsigned left, int test, unsigned right)
+{
+    emit(program, BPF_JMP | test | BPF_X, left, right, 0, 0);
     return program->code.count - 1;
 }
 
@@ -129,32 +141,61 @@ static void store_nodes(struct program *program, unsigned from, const char *type
     }
 }
 
-static void describe_thread(struct program *program)
+/* The one at POINTER. */
+static void store_policy(struct program *program)
 {
-    follow(program, POINTER, OBJECT, "task_struct", "mempolicy");
     load_member(program, VALUE, POINTER, "mempolicy", "mode");
     store(program, ON_STACK(mode), VALUE);
     store_nodes(program, POINTER, "mempolicy", "nodes");
 }
 
-/* A thread's policy if that binds it, and else the cpuset of a process's first thread, as such a policy. */
+static void describe_thread(struct program *program)
+{
+    follow(program, POINTER, OBJECT, "task_struct", "mempolicy");
+    store_policy(program);
+}
+
+/* Ends the program for a thread whose cpuset is that of another, which lives and is its process's first. */
+static void require_own_cpuset(struct program *program)
+{
+    load_member(program, POINTER, OBJECT, "task_struct", "group_leader");
+    size_t is_first = jump_if_both(program, POINTER, BPF_JEQ, OBJECT);
+    load_member(program, VALUE, POINTER, "task_struct", "mm");
+    size_t is_orphan = jump_if(program, VALUE, BPF_JEQ, 0);
+    load_member(program, POINTER, POINTER, "task_struct", "cgroups");
+    load_member(program, VALUE, OBJECT, "task_struct", "cgroups");
+    size_t is_apart = jump_if_both(program, POINTER, BPF_JNE, VALUE);
+    end(program);
+    land(program, is_first);
+    land(program, is_orphan);
+    land(program, is_apart);
+}
+
 static void describe_binding(struct program *program)
 {
     follow(program, POINTER, OBJECT, "task_struct", "mm");
-    emit(program, BPF_ALU64 | BPF_MOV | BPF_K, VALUE, 0, 0, MPOL_BIND);
-    store(program, ON_STACK(mode), VALUE);
+    load_member(program, VALUE, OBJECT, "task_struct", "__state");
+    size_t is_asleep = jump_if(program, VALUE, BPF_JSET, TASK_INTERRUPTIBLE);
+    load_member(program, VALUE, OBJECT, "task_struct", "tgid");
+    store(program, ON_STACK(pid), VALUE);
+    load_member(program, VALUE, OBJECT, "task_struct", "pid");
+    store(program, ON_STACK(tid), VALUE);
+    land(program, is_asleep);
+
     load_member(program, POINTER, OBJECT, "task_struct", "mempolicy");
     size_t has_none = jump_if(program, POINTER, BPF_JEQ, 0);
     load_member(program, VALUE, POINTER, "mempolicy", "mode");
     size_t is_loose = jump_if(program, VALUE, BPF_JNE, MPOL_BIND);
-    store_nodes(program, POINTER, "mempolicy", "nodes");
+    store_policy(program);
     size_t is_done = jump_if(program, 0, BPF_JA, 0);
     land(program, has_none);
     land(program, is_loose);
-    load_member(program, VALUE, OBJECT, "task_struct", "pid");
-    load_member(program, POINTER, OBJECT, "task_struct", "tgid");
-    emit(program, BPF_ALU64 | BPF_SUB | BPF_X, VALUE, POINTER, 0, 0);
-    require(program, VALUE, BPF_JEQ, 0);
+    emit(program, BPF_LDX | BPF_MEM | BPF_DW, VALUE, BPF_REG_10, ON_STACK(tid), 0);
+    size_t is_awake = jump_if(program, VALUE, BPF_JNE, 0);
+    require_own_cpuset(program);
+    land(program, is_awake);
+    emit(program, BPF_ALU64 | BPF_MOV | BPF_K, VALUE, 0, 0, MPOL_BIND);
+    store(program, ON_STACK(mode), VALUE);
     store_nodes(program, OBJECT, "task_struct", "mems_allowed");
     land(program, is_done);
 }
@@ -185,7 +226,10 @@ static void describe_mapping(struct program *program)
     load_member(program, POINTER, OBJECT, "vm_area_struct", "vm_policy");
     size_t has_own = jump_if(program, POINTER, BPF_JNE, 0);
     require_shared_policy(program);
+    size_t is_shared = jump_if(program, 0, BPF_JA, 0);
     land(program, has_own);
+    store_policy(program);
+    land(program, is_shared);
     load_member(program, VALUE, OBJECT, "vm_area_struct", "vm_start");
     store(program, ON_STACK(start), VALUE);
 }
@@ -217,8 +261,7 @@ static void write_program(struct program *program, const struct iterator *iterat
     point_at(program, BPF_REG_2, BPF_REG_10, -RECORD_BYTES);
     emit(program, BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_3, 0, 0, RECORD_BYTES);
     emit(program, BPF_JMP | BPF_CALL, 0, 0, 0, BPF_FUNC_seq_write);
-    emit(program, BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, 0, 0, 0);
-    emit(program, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
+    end(program);
 }
 
 static int load_program(const struct btf *btf, const struct iterator *iterator)
@@ -296,6 +339,9 @@ int mh_policies_read(pid_t id, enum mh_policies_of what, struct mh_memory_polici
     for (;;) {
         struct mh_memory_policy policy;
         ssize_t length = read(fd, &policy, sizeof(policy));
+        /* The kernel takes a break after a million objects that gave nothing. */
+        if (length < 0 && errno == EAGAIN)
+            continue;
         if (length != sizeof(policy))
             return length < 0 ? -errno : 0;
         MH_PUSH(policies->list, policy);

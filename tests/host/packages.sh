@@ -107,7 +107,7 @@ case_real_numad_stays() {
 
 case_unit_is_hardened() {
     local unit
-    for unit in memherd-restore.service memherd.service; do
+    for unit in memherd-restore.service memherd-standby.service memherd.service; do
         sed "s|@BINDIR@|$BUILD|" packaging/$unit.in >"$SCRATCH/$unit"
         systemd-analyze security --offline=true --threshold=40 "$SCRATCH/$unit" | tail -n 1
     done

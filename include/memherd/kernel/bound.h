@@ -20,5 +20,7 @@ int mh_bound_read_usage(const struct mh_root *root, pid_t pid, struct mh_binding
 void mh_bound_read_ceilings(const struct mh_root *root, const struct mh_topology *topology, pid_t pid,
                             uint64_t *bytes);
 
-/* Finds the nodes that some process on the host is bound to. */
-void mh_bound_find_nodes(const struct mh_root *root, struct mh_idset *bound_ids);
+/* Finds the nodes that a thread or a mapping on the host is bound to. Every CPU may be held meanwhile, so
+ * unless it is to be thorough it leaves out the mappings of processes that sleep. Where the kernel cannot be
+ * asked, it then leaves out all mappings, and all but one thread of each process. */
+void mh_bound_find_nodes(const struct mh_root *root, bool is_thorough, struct mh_idset *bound_ids);

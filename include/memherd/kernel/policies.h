@@ -8,8 +8,10 @@
 
 /* Only those other than the default are listed. */
 struct mh_memory_policy {
-    uint64_t start; /* of a mapping, which has no more than this */
-    uint64_t mode;  /* a thread's: MPOL_BIND and so on */
+    uint64_t start; /* of a mapping */
+    uint64_t pid;   /* these two only of MH_OF_HOST, for a thread that is not asleep */
+    uint64_t tid;
+    uint64_t mode; /* MPOL_BIND and so on; 0 for a policy that only a mapping's file has */
     uint64_t node_words[MH_MAX_NODES / 64];
 };
 
@@ -18,10 +20,13 @@ struct mh_memory_policies {
 };
 
 enum mh_policies_of {
-    MH_OF_MAPPINGS, /* by address; one of shared memory counts if any part of that has a policy */
+    MH_OF_MAPPINGS, /* by address, or with the id 0 of all processes; shared memory counts if any part has one
+                     */
     MH_OF_THREAD,
     MH_OF_ALL_THREADS, /* of the process with this id */
-    MH_OF_HOST, /* with the id 0: each thread that has MPOL_BIND, and the cpusets of the other processes */
+    /* With the id 0. The nodes that threads may use, by a policy or a cpuset, each as MPOL_BIND. One that
+     * sleeps is left out if its process's first thread tells the same. */
+    MH_OF_HOST,
 };
 
 /* Returns 0, -EOPNOTSUPP if this kernel cannot tell, or another negative errno. */

@@ -151,6 +151,71 @@ case_harm_bound_neighbour_grows_after_a_stop() {
     expect unchanged exit_status
 }
 
+# oddly_bound_neighbour mapping|threads|orphans runs|stops: how it is bound, and what memherd does meanwhile.
+oddly_bound_neighbour() {
+    local node free_mb neighbour options
+    start_job jobs/a hoarder 240
+    await_jobs
+    write /proc/sys/vm/drop_caches 1
+    free_mb=("$(node_free_mb 0)" "$(node_free_mb 1)")
+    ship place=on
+    start_daemon
+    within 90 is_on_a_node a
+    node=${BASH_REMATCH[1]}
+    make_group other/bound
+    case $1 in
+    mapping) options=(-b "$node") ;;
+    orphans) options=(-x) && set_group other/bound cpuset.mems "$node" ;;
+    threads)
+        options=(-t "$CGROUPS/other/bound/workers/cgroup.threads")
+        mkdir "$CGROUPS/other/bound/workers"
+        write "$CGROUPS/other/bound/workers/cgroup.type" threaded
+        write "$CGROUPS/other/bound/cgroup.subtree_control" +cpuset
+        write "$CGROUPS/other/bound/workers/cpuset.mems" "$node"
+        ;;
+    esac
+    mkfifo "$SCRATCH/go"
+    in_group other/bound flood "${options[@]}" -w "$SCRATCH/go" $((free_mb[node] - SPARE_MB)) >/dev/null &
+    neighbour=$!
+    {
+        [ "$2" = runs ] || stop_daemon >&2
+        echo
+    } >"$SCRATCH/go"
+    wait $neighbour || fail "the neighbour ended with status $?"
+    [ "$1" != threads ] || rmdir "$CGROUPS/other/bound/workers"
+    within 20 logged "retreat node=$node"
+}
+
+# Long.
+case_neighbour_with_bound_mappings_floods() {
+    oddly_bound_neighbour mapping runs
+}
+
+# Long.
+case_neighbour_with_bound_mappings_floods_after_a_stop() {
+    oddly_bound_neighbour mapping stops
+}
+
+# Long.
+case_neighbour_with_bound_threads_floods() {
+    oddly_bound_neighbour threads runs
+}
+
+# Long.
+case_neighbour_with_bound_threads_floods_after_a_stop() {
+    oddly_bound_neighbour threads stops
+}
+
+# Long.
+case_neighbour_with_bound_orphans_floods() {
+    oddly_bound_neighbour orphans runs
+}
+
+# Long.
+case_neighbour_with_bound_orphans_floods_after_a_stop() {
+    oddly_bound_neighbour orphans stops
+}
+
 gather_beside_bound_tasks() {
     local node
     start_job jobs/a hoarder 100

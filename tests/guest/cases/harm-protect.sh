@@ -74,6 +74,20 @@ case_harm_limit_is_lowered() {
     both_ways scene_limit_is_lowered
 }
 
+# The writer has the file open for some seconds before it writes.
+scene_limit_is_lowered_slowly() {
+    start_hot_file interleave
+    begin_managing
+    once 40 is_hard jobs/hot
+    { pause 12 && echo 100M; } >"$CGROUPS/jobs/memory.max"
+    expect value_is jobs memory.current '<=' $((100 * MB))
+}
+
+# Long.
+case_harm_limit_is_lowered_slowly() {
+    both_ways scene_limit_is_lowered_slowly
+}
+
 # The limit is younger than the last cycle.
 scene_flood_under_a_limit() {
     without_swap

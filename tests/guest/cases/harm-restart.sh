@@ -25,7 +25,9 @@ case_restart_keeps_protection() {
     # No new daemon could measure the job in the time that is left.
     sed -i 's/^cold_after=.*/cold_after=1h/' "$CONFIG"
     systemctl restart memherd
-    throughout 6 is_held
+    throughout 3 is_held
+    systemctl kill -s KILL memherd-standby
+    throughout 3 is_held
     crash_service
     throughout 6 is_held
     expect least_is jobs/a memory.min '>=' $((48 * MB))
@@ -36,6 +38,7 @@ case_restart_keeps_protection() {
     # What the first daemon changed, the third takes back.
     systemctl stop memherd
     expect is_released
+    within 5 property_is memherd-standby ActiveState inactive
     expect same "what is left" "$(echo /run/memherd/{journal,state}*)" ''
 }
 

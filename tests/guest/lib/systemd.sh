@@ -30,7 +30,7 @@ install_service() {
     local unit
     keep_journal
     install "$PROGRAMS/memherd" /usr/local/bin/
-    for unit in memherd.service memherd-restore.service; do
+    for unit in memherd{,-restore,-standby}.service; do
         write_unit $unit "$(sed 's|@BINDIR@|/usr/local/bin|' "${BASH_SOURCE[0]%/tests/*}/packaging/$unit.in")"
     done
     systemctl daemon-reload
