@@ -79,7 +79,8 @@ case_harm_bound_neighbour_floods() {
 held_ms() {
     local task fields nanoseconds sum=0
     for task in "/proc/${daemon_pid:?}/task"/*; do
-        read -ra fields <"$task/stat" && read -r nanoseconds _ <"$task/schedstat" || continue
+        read -ra fields <"$task/stat" || continue
+        read -r nanoseconds _ <"$task/schedstat" || continue
         ((fields[39] != 1)) || sum=$((sum + nanoseconds))
     done 2>/dev/null
     echo $((sum / 1000000))

@@ -31,7 +31,7 @@ install_service() {
     keep_journal
     install "$PROGRAMS/memherd" /usr/local/bin/
     for unit in memherd{,-restore,-standby}.service; do
-        write_unit $unit "$(sed 's|@BINDIR@|/usr/local/bin|' "${BASH_SOURCE[0]%/tests/*}/packaging/$unit.in")"
+        write_unit "$unit" "$(sed 's|@BINDIR@|/usr/local/bin|' "${BASH_SOURCE[0]%/tests/*}/packaging/$unit.in")"
     done
     systemctl daemon-reload
 }
