@@ -5,7 +5,8 @@
 PACKAGED='--swap 512 --kernel debian-6.12'
 SHORT_DAEMON_SETTINGS=() SHORT_GROUP_SETTINGS=()
 
-scene settled 'Two busy jobs, once settled' seconds=180 "guest=$PACKAGED" guest-only
+# A calm group begins to rest after 160 s, and is read as seldom as it will be after twice that.
+scene settled 'Two busy jobs, once settled' seconds=400 "guest=$PACKAGED" guest-only
 scene_settled() {
     start_job a workload --size 320M --start interleave --report 16
     start_job b workload --size 320M --start interleave --report 16
