@@ -69,6 +69,24 @@ static void test_it_rises_at_once_and_falls_slowly_and_only_in_peace(void **stat
     host_free(host);
 }
 
+static void test_it_does_not_cover_what_reclaim_has_taken(void **state)
+{
+    (void)state;
+    struct host *host = host_new(2, 2, 2 * MH_GIB);
+    struct job wish = working(400 * MH_MIB);
+    wish.settings.reclaim = MH_RECLAIM_ON;
+    struct job *job = host_start(host, wish);
+    host_run(host, 5);
+    assert_true(min_of(job->cgroup) > 400 * MH_MIB);
+    cool(job, HOST_SPOTS / 4);
+    for (int cycle = 0; cycle < 200 && job->reclaimed_bytes < 290 * MH_MIB; cycle++)
+        host_run(host, 1);
+    host_run(host, 1);
+    assert_in_range(job->reclaimed_bytes, 290 * MH_MIB, 300 * MH_MIB);
+    assert_in_range(min_of(job->cgroup), 100 * MH_MIB, 128 * MH_MIB);
+    host_free(host);
+}
+
 static void test_a_rough_estimate_gets_a_wider_margin(void **state)
 {
     (void)state;
@@ -378,6 +396,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_parent_covers_its_children_and_the_administrators_claims),
         cmocka_unit_test(test_it_rises_at_once_and_falls_slowly_and_only_in_peace),
+        cmocka_unit_test(test_it_does_not_cover_what_reclaim_has_taken),
         cmocka_unit_test(test_a_rough_estimate_gets_a_wider_margin),
         cmocka_unit_test(test_rounding_does_not_make_a_small_groups_value_waver),
         cmocka_unit_test(test_rounding_leaves_the_smallest_working_sets_covered),

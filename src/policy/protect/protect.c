@@ -59,6 +59,10 @@ static void follow_peak(const struct mh_model *model, struct mh_group *group)
         state->peak_bytes = bytes;
     else if (model->now_usec - state->peak_at_usec > group->settings.cold_after_usec)
         state->peak_bytes = bytes + mh_scale(state->peak_bytes - bytes, exp(-ages));
+    /* What reclaim has since found cold and taken, with no harm, was no part of it. */
+    if (group->reclaim.took_at_usec > state->peak_at_usec)
+        state->peak_bytes =
+            MH_CLAMP(group->counters.anon_bytes + group->counters.file_bytes, bytes, state->peak_bytes);
 }
 
 static uint64_t hugetlb_bytes(const struct mh_model *model, const struct mh_group *group)
