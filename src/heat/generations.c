@@ -50,7 +50,7 @@ static void count_cold_anon(const struct mh_model *model, const struct mh_group 
     }
 }
 
-void mh_generations_count(const struct mh_model *model, struct mh_group *group, bool misses_old_files)
+void mh_generations_count(const struct mh_model *model, struct mh_group *group)
 {
     struct mh_tracker *tracker = group->tracker;
     MH_AUTO(mh_array_freep) struct mh_lineages lineages = mh_lineages_find(model, group);
@@ -94,7 +94,7 @@ void mh_generations_count(const struct mh_model *model, struct mh_group *group, 
             old_file_bytes += index == MH_OLDEST ? bytes - generation->anon_bytes : 0;
         }
     }
-    used_bytes += misses_old_files ? old_file_bytes : 0;
+    used_bytes += model->misses_old_files ? old_file_bytes : 0;
     /* A page that is moved joins a young generation, used or not. */
     uint64_t moved_bytes = group->moved_bytes - tracker->moved_at_walk_bytes[MH_OLDEST - 1];
     if (group->walk_count > 2)

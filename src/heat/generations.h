@@ -12,6 +12,6 @@ struct mh_lineages mh_lineages_find(const struct mh_model *model, const struct m
 
 /* Sets the group's working set and ages, and what its tracker has counted. Where the walks miss the use of
  * old files, those that are mapped belong to the working set. */
-void mh_generations_count(const struct mh_model *model, struct mh_group *group, bool misses_old_files);
+void mh_generations_count(const struct mh_model *model, struct mh_group *group);
 /* The step of the curve that a generation lies in. */
 int mh_generations_step(const struct mh_group *group, const struct mh_generations *generations, int index);

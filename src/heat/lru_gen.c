@@ -179,6 +179,13 @@ static bool has_changed(const struct mh_group *group)
     return mh_distance(then_bytes, now_bytes) > mh_scale(then_bytes, MH_NOISE_SHARE);
 }
 
+/* Files that the walks miss leave the old generations when reclaim finds them in use, which they may have
+ * been all along. That says nothing of how soon unused memory is wanted again. */
+static uint64_t watched_bytes(const struct mh_model *model, const struct mh_generation *generation)
+{
+    return model->misses_old_files ? generation->anon_bytes : mh_generation_bytes(generation);
+}
+
 /* Books the two oldest generations as used. What the walk leaves of them is taken off afterwards. */
 static void age(struct mh_meter *meter, struct mh_group *group)
 {
@@ -195,7 +202,7 @@ static void age(struct mh_meter *meter, struct mh_group *group)
         mh_pace(meter);
         for (int index = MH_OLDEST - 1; group->walk_count > 1 && index <= MH_OLDEST; index++)
             uses->used_bytes[mh_generations_step(group, *each, index)] +=
-                (float)mh_generation_bytes(&(*each)->by_age[index]);
+                (float)watched_bytes(meter->model, &(*each)->by_age[index]);
     }
 
     trend_of(group)->cost_usec = mh_cpu_usec() - began_usec;
@@ -222,7 +229,8 @@ static void count_uses(const struct mh_model *model, struct mh_group *group)
         before_bytes += uses->used_bytes[step];
     double used_bytes = before_bytes;
     MH_EACH(each, lineages.list)
-        used_bytes -= bytes_from(*each, 0) < MH_LEAST_BYTES ? 0 : (double)bytes_from(*each, MH_OLDEST);
+        if (bytes_from(*each, 0) >= MH_LEAST_BYTES)
+            used_bytes -= (double)watched_bytes(model, &(*each)->by_age[MH_OLDEST]);
     for (int step = 0; step < MH_STEPS; step++) {
         uses->watched[step] = uses->used_bytes[step] * (float)mh_share(uses->span_usec, MH_SEC);
         uses->used_bytes[step] *= (float)(MH_MAX(used_bytes, 0) / MH_MAX(before_bytes, 1));
@@ -274,7 +282,7 @@ static size_t age_and_count(struct mh_meter *meter, struct mh_group **due, size_
 
     MH_EACH_GROUP(group, model)
         if (uses_generations(group))
-            mh_generations_count(model, group, mh_lru_gen_misses_old_files());
+            mh_generations_count(model, group);
     for (size_t i = 0; i < aged_count; i++) {
         count_uses(model, due[i]);
         follow_steadiness(model, due[i]);

@@ -148,6 +148,7 @@ static int read_state(struct mh_sampler *sampler)
     model->lacks_memory_reclaim = sampler->fs && MH_TRY(mh_memcg_can_reclaim(sampler->fs->fd)) == 0;
     model->has_no_swappiness = MH_TRY(mh_host_has_no_swappiness(sampler->root));
     model->has_mglru = MH_TRY(mh_lru_gen_is_on(sampler->root));
+    model->misses_old_files = mh_lru_gen_misses_old_files();
     MH_TRY(mh_meter_check(&sampler->meter));
     return mh_meminfo_read_host(sampler->root, &model->memory);
 }

@@ -167,13 +167,15 @@ static void test_count_leaves_out_unmapped_cache_and_holds_under_the_kernels_wal
                     { 10 * MH_SEC, 10, 0 },
                     { 15 * MH_SEC, 1000, 500 } },
     };
-    mh_generations_count(&host->model, group, false);
+    mh_generations_count(&host->model, group);
     assert_int_equal(group->tracker->counted->hot_bytes, 141);
     assert_int_equal(group->tracker->counted->cold_bytes, 1050);
     assert_int_equal(group->working_bytes, 141);
     assert_int_equal(group->age_bytes[0], 131);
     assert_int_equal(group->age_bytes[1], 1060);
-    mh_generations_count(&host->model, group, true);
+    host->model.misses_old_files = true;
+    mh_generations_count(&host->model, group);
+    host->model.misses_old_files = false;
     assert_int_equal(group->working_bytes, 141 + 50);
     group->working_bytes = 141;
 
@@ -181,20 +183,20 @@ static void test_count_leaves_out_unmapped_cache_and_holds_under_the_kernels_wal
         .memcg_id = 1,
         .by_age = { { 0, 0, 0 }, { MH_MSEC, 5, 0 }, { 2 * MH_MSEC, 5, 0 }, { 3 * MH_MSEC, 1101, 530 } },
     };
-    mh_generations_count(&host->model, group, false);
+    mh_generations_count(&host->model, group);
     assert_int_equal(group->tracker->counted->cold_bytes + group->tracker->counted->unused_anon_bytes, 0);
     assert_int_equal(group->working_bytes, 141);
 
     /* A first figure, with and without the kernel's walks between memherd's two. */
     group->walk_count = 2;
     group->aged_at_usec = host->model.now_usec;
-    mh_generations_count(&host->model, group, false);
+    mh_generations_count(&host->model, group);
     assert_int_equal(group->working_bytes, 5 + 5 + 1101 + 80);
     *generations = (struct mh_generations){
         .memcg_id = 1,
         .by_age = { { 0, 0, 0 }, { 40 * MH_SEC, 100, 0 }, { 41 * MH_SEC, 1000, 0 }, { 42 * MH_SEC, 11, 0 } },
     };
-    mh_generations_count(&host->model, group, false);
+    mh_generations_count(&host->model, group);
     assert_int_equal(group->working_bytes, 100);
     mh_tracker_free(group->tracker);
     host_free(host);

@@ -116,6 +116,7 @@ struct mh_model {
     bool recursive_protection;
     bool charges_hugetlb;
     bool has_mglru;
+    bool misses_old_files; /* its walks do not show whether a mapped file's old pages are in use */
     bool lacks_memory_reclaim;
     bool has_no_swappiness;
     bool is_tight;    /* memory could run out before the guard can take hard protection back */

@@ -125,7 +125,9 @@ static void plan_offers(const struct mh_model *model, struct mh_action bounds, c
     uint64_t most_bytes =
         bounds.memory_kind == MH_FILE_MEMORY ? bounds.bytes : MH_MIN(bounds.bytes, bounds.swap_bytes);
     /* Cache that is not watched goes as all memory does whose use is unknown. */
-    if (mh_unmapped_cache(&bounds.group->counters) >= mh_stray_bytes(bounds.group))
+    const struct mh_memory_counters *counters = &bounds.group->counters;
+    if (mh_unmapped_cache(counters) + (model->misses_old_files ? mh_mapped_cache(counters) : 0) >=
+        mh_stray_bytes(bounds.group))
         most_bytes = MH_MIN(most_bytes, offers->anon_bytes + MH_MAX(state->loss.blind_bytes,
                                                                     MH_LEAST_STEP_PAGES * model->page_bytes));
     /* A walk flushes no TLB, and a page that stays in one is used without a trace. Evicting flushes them, so
