@@ -159,11 +159,12 @@ void mh_actor_set_balancing(struct mh_actor *actor, enum mh_balancing_mode wish)
         mh_log_warn("cannot switch kernel balancing off: %s", strerror(-r));
 }
 
-static int add_to_index(const char *path, uint64_t id, void *context)
+static void index_cgroups(const struct mh_model *model, struct mh_cgroup_index *index)
 {
-    struct mh_cgroup_index *index = context;
-    MH_PUSH(index->list, (struct mh_place_of_cgroup){ .id = id, .path = mh_strdup(path), .index = -1 });
-    return 0;
+    for (size_t i = 0; i < model->cgroups.count; i++)
+        MH_PUSH(index->list, (struct mh_place_of_cgroup){ model->cgroups.items[i].id,
+                                                          model->cgroups.items[i].path, (int)i });
+    MH_SORT(index->list, mh_compare_u64);
 }
 
 /* Returns whether the record is done with. */
@@ -176,26 +177,13 @@ static bool count_undo(int result, size_t *count, int *error)
     return result >= 0;
 }
 
-static void clear_index(struct mh_cgroup_index *index)
-{
-    MH_EACH(cgroup, index->list)
-        mh_freep(&cgroup->path);
-    MH_CLEAR(index->list);
-}
-
-static int list_cgroups(const struct mh_actor *actor, struct mh_cgroup_index *index)
-{
-    int r = mh_journal_is_empty(&actor->journal) ? 0 : mh_cgroupfs_walk(actor->fs, add_to_index, index);
-    MH_SORT(index->list, mh_compare_u64);
-    return r;
-}
-
 /* Undoes the masks, and finds the cgroups of the other records. */
-static int take_stock(struct mh_actor *actor, size_t *count)
+static int take_stock(struct mh_actor *actor, struct mh_model *sketch, size_t *count)
 {
     struct mh_journal *journal = &actor->journal;
-    MH_AUTO(clear_index) struct mh_cgroup_index index = { 0 };
-    int error = list_cgroups(actor, &index);
+    MH_AUTO(mh_array_freep) struct mh_cgroup_index index = { 0 };
+    int error = mh_sketch_list(actor, sketch);
+    index_cgroups(sketch, &index);
     bool knows_cgroups = error == 0;
 
     MH_AUTO(mh_array_freep) struct mh_pids recorded = { 0 };
@@ -231,10 +219,11 @@ static void adopt_balancing(struct mh_actor *actor)
 int mh_actor_adopt(struct mh_actor *actor)
 {
     size_t count = 0;
-    int error = take_stock(actor, &count);
+    MH_AUTO(mh_sketch_clear) struct mh_model sketch = { 0 };
+    int error = take_stock(actor, &sketch, &count);
     adopt_balancing(actor);
     /* Before any value is put back that a standby has had to take. */
-    error = error ? error : mh_shortage_inherit(actor);
+    error = error ? error : mh_sketch_inherit(actor, &sketch);
     MH_EACH(record, actor->journal.protections) {
         count_undo(mh_unit_undo(actor, record), &count, &error);
         /* systemd may have been reloaded while no daemon ran. */
@@ -245,18 +234,19 @@ int mh_actor_adopt(struct mh_actor *actor)
     return error;
 }
 
-int mh_actor_stand_in(struct mh_actor *actor, const char **cause)
+int mh_actor_stand_in(struct mh_actor *actor, struct mh_model *sketch, const char **cause)
 {
     actor->stands_in = true;
     int r = read_journal(actor, cause);
     if (r < 0)
         return r;
-    MH_AUTO(clear_index) struct mh_cgroup_index index = { 0 };
-    r = list_cgroups(actor, &index);
+    MH_AUTO(mh_array_freep) struct mh_cgroup_index index = { 0 };
+    r = mh_sketch_list(actor, sketch);
+    index_cgroups(sketch, &index);
     if (r == 0)
         r = mh_protection_locate(actor, &index);
     if (r == 0)
-        r = mh_shortage_inherit(actor);
+        r = mh_sketch_inherit(actor, sketch);
     if (r == 0)
         r = mh_actor_start_guard(actor);
     *cause = strerror(-r);
@@ -266,7 +256,8 @@ int mh_actor_stand_in(struct mh_actor *actor, const char **cause)
 int mh_actor_undo_all(struct mh_actor *actor, size_t *count)
 {
     struct mh_journal *journal = &actor->journal;
-    int error = take_stock(actor, count);
+    MH_AUTO(mh_sketch_clear) struct mh_model sketch = { 0 };
+    int error = take_stock(actor, &sketch, count);
     MH_EACH(record, journal->protections)
         if (record->is_located)
             count_undo(mh_protection_undo(actor, record), count, &error);
@@ -280,10 +271,7 @@ int mh_actor_undo_all(struct mh_actor *actor, size_t *count)
 void mh_actor_claim(struct mh_actor *actor, struct mh_model *model)
 {
     MH_AUTO(mh_array_freep) struct mh_cgroup_index index = { 0 };
-    for (size_t i = 0; i < model->cgroups.count; i++)
-        MH_PUSH(index.list, (struct mh_place_of_cgroup){ model->cgroups.items[i].id,
-                                                         model->cgroups.items[i].path, (int)i });
-    MH_SORT(index.list, mh_compare_u64);
+    index_cgroups(model, &index);
     mh_shortage_claim(actor, model, &index);
     mh_protection_claim(actor, model, &index);
 }
@@ -301,6 +289,7 @@ void mh_actor_apply_settings(struct mh_actor *actor, struct mh_model *model, str
     MH_EACH(action, plan->actions)
         if (action->kind == MH_ACTION_PROTECT && !action->dry_run)
             mh_protection_record(actor, model, action);
+    mh_protection_record_floors(actor, model);
     int error = save(actor);
     mh_shortage_prepare(actor, model);
 

@@ -45,10 +45,8 @@ static uint64_t take_step(const struct mh_actor *actor, const struct mh_model *m
     if (!relieves(fd, owed.node_id, model->topology.count) || takes_it_back(fd, group) ||
         mh_memcg_read_usage(fd, &before_bytes) < 0)
         return 0;
-    uint64_t floor_bytes = mh_excess(
-        cgroup->usage_bytes, MH_MIN(mh_group_above_keep(group), mh_model_spare_bytes(model, group->cgroup)));
     uint64_t bytes = MH_MIN(mh_scale(cgroup->pledge.own_bytes, STEP_SHARE), LONGEST_STEP_BYTES);
-    bytes = MH_MIN(bytes, MH_MIN(owed.bytes, mh_excess(before_bytes, floor_bytes)));
+    bytes = MH_MIN(bytes, MH_MIN(owed.bytes, mh_excess(before_bytes, mh_model_floor_bytes(model, group))));
     if (!bytes)
         return 0;
     uint64_t after_bytes = UINT64_MAX;

@@ -51,6 +51,8 @@ static void put_protection(FILE *out, const struct mh_protection_record *record)
     mh_json_set_u64(object, "old", record->old_bytes);
     mh_json_set_u64(object, "previous", record->previous_bytes);
     mh_json_set_u64(object, "new", record->new_bytes);
+    if (record->floor_bytes)
+        mh_json_set_u64(object, "floor", record->floor_bytes);
     if (record->unit.name)
         format_unit(&record->unit, mh_json_set_object(object, "unit"));
     fputs(mh_json_spell(object), out);
@@ -132,6 +134,7 @@ static bool parse_protection(struct json_object *object, struct mh_protection_re
     while (kind && record->kind < MH_PROTECTIONS && strcmp(kind, kind_names[record->kind]) != 0)
         record->kind++;
     struct json_object *unit = mh_json_get(object, "unit");
+    mh_json_get_u64(object, "floor", &record->floor_bytes);
     return kind && record->kind < MH_PROTECTIONS && (!unit || parse_unit(unit, &record->unit)) &&
            mh_json_get_u64(object, "cgroup_id", &record->cgroup_id) &&
            mh_json_get_u64(object, "old", &record->old_bytes) &&

@@ -1,37 +1,17 @@
 /* A write that lowers memory.max below the memory.min of descendants kills before it returns. So a lease
- * holds the writer up until that protection is lifted. It is put back once the new limit has been judged. */
+ * holds the writer up until that protection is lifted. It is put back once the file is closed, and the new
+ * limit has been judged. */
 #include "latch.h"
 #include "memherd/base/clock.h"
 #include "memherd/kernel/lease.h"
 
+#include <errno.h>
 #include <fcntl.h>
 
 #define POLL_USEC MH_MSEC
 /* A writer that is slow is looked after once in so many parts of the time that it has taken. */
 #define POLL_PARTS 8
-/* Another's lease can hold a writer up for 45 s. One who keeps the file open for longer may never write it.
- */
-#define LONGEST_LIFT_USEC (60 * MH_SEC)
-
-void mh_latch_set(const struct mh_actor *actor, struct mh_scope *scope)
-{
-    struct mh_latch *latch = &scope->latch;
-    if (!scope->id || !actor->guard.is_running || actor->shortage.leases_fd < 0 || latch->opened_at_usec)
-        return;
-    if (!latch->has_fd) {
-        MH_AUTO(mh_close_fd) int fd = mh_cgroup_open(actor->fs, scope->path, scope->id);
-        latch->fd = fd < 0 ? fd : openat(fd, "memory.max", O_RDONLY | O_CLOEXEC);
-        latch->has_fd = latch->fd >= 0;
-    }
-    latch->is_set = latch->is_set || (latch->has_fd && mh_lease_take(latch->fd));
-}
-
-void mh_latch_drop(struct mh_latch *latch)
-{
-    if (latch->has_fd)
-        mh_close_fd(&latch->fd);
-    *latch = (struct mh_latch){ 0 };
-}
+#define LONGEST_POLL_USEC (5 * MH_SEC)
 
 static void lift(struct mh_actor *actor, struct mh_scope *scope)
 {
@@ -44,6 +24,33 @@ static void lift(struct mh_actor *actor, struct mh_scope *scope)
     mh_lease_give_up(scope->latch.fd);
     scope->latch.is_set = false;
     scope->latch.opened_at_usec = mh_now_usec();
+    actor->shortage.is_news = true;
+}
+
+void mh_latch_set(struct mh_actor *actor, struct mh_scope *scope)
+{
+    struct mh_latch *latch = &scope->latch;
+    if (!scope->id || !actor->guard.is_running || actor->shortage.leases_fd < 0 || latch->is_set ||
+        latch->opened_at_usec)
+        return;
+    if (!latch->has_fd) {
+        MH_AUTO(mh_close_fd) int fd = mh_cgroup_open(actor->fs, scope->path, scope->id);
+        latch->fd = fd < 0 ? fd : openat(fd, "memory.max", O_RDONLY | O_CLOEXEC);
+        latch->has_fd = latch->fd >= 0;
+    }
+    int r = latch->has_fd ? mh_lease_take(latch->fd) : -EBADF;
+    latch->is_set = r == 0;
+    if (r == -EAGAIN) {
+        lift(actor, scope);
+        mh_guard_wake(&actor->guard);
+    }
+}
+
+void mh_latch_drop(struct mh_latch *latch)
+{
+    if (latch->has_fd)
+        mh_close_fd(&latch->fd);
+    *latch = (struct mh_latch){ 0 };
 }
 
 bool mh_latch_follow(struct mh_actor *actor, struct mh_scope *scope, bool has_news, uint64_t *due_usec)
@@ -53,9 +60,11 @@ bool mh_latch_follow(struct mh_actor *actor, struct mh_scope *scope, bool has_ne
         lift(actor, scope);
     if (!latch->opened_at_usec)
         return false;
-    latch->is_set = mh_lease_take(latch->fd);
-    if (!latch->is_set && mh_now_usec() < latch->opened_at_usec + LONGEST_LIFT_USEC) {
-        uint64_t gap_usec = MH_MAX(POLL_USEC, (mh_now_usec() - latch->opened_at_usec) / POLL_PARTS);
+    int r = mh_lease_take(latch->fd);
+    latch->is_set = r == 0;
+    if (r == -EAGAIN) {
+        uint64_t gap_usec =
+            MH_CLAMP((mh_now_usec() - latch->opened_at_usec) / POLL_PARTS, POLL_USEC, LONGEST_POLL_USEC);
         *due_usec = MH_MIN(*due_usec, mh_now_usec() + gap_usec);
         return false;
     }

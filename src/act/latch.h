@@ -18,7 +18,7 @@ static inline bool mh_scope_has_hard(const struct mh_scope *scope, const struct 
 }
 
 /* Where the kernel allows it, and only while the guard runs. */
-void mh_latch_set(const struct mh_actor *actor, struct mh_scope *scope);
+void mh_latch_set(struct mh_actor *actor, struct mh_scope *scope);
 void mh_latch_drop(struct mh_latch *latch);
 /* Lets a writer in that waits. Returns true once that has gone: the scope is then to be judged, and after
  * that the protection to be put back. Lowers *due_usec to when it has to be called again. */

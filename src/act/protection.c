@@ -11,6 +11,8 @@
 /* A value that is lowered this often in a second is being fought over, and is left to the other manager. */
 #define CONTESTED_OVERRIDES 50
 #define CONTEST_PAUSE_USEC (600 * MH_SEC)
+/* A floor is recorded so much higher, so that the journal need not follow each small change. */
+#define FLOOR_MARGIN_SHARE 0.0625
 
 static bool is_ours(const struct mh_protection_record *record, uint64_t bytes)
 {
@@ -227,6 +229,22 @@ void mh_protection_record(struct mh_actor *actor, const struct mh_model *model,
         record = add_record(actor, cgroup, action->protection);
     record->new_bytes = action->bytes;
     actor->journal.is_unsaved = true;
+    pthread_mutex_unlock(&actor->lock);
+}
+
+void mh_protection_record_floors(struct mh_actor *actor, const struct mh_model *model)
+{
+    pthread_mutex_lock(&actor->lock);
+    MH_EACH_GROUP(group, model) {
+        struct mh_protection_record *record =
+            mh_protection_find(&actor->journal, model->cgroups.items[group->cgroup].id, MH_MEMORY_MIN);
+        uint64_t bytes = mh_model_floor_bytes(model, group);
+        uint64_t margin_bytes = MH_MAX(mh_scale(bytes, FLOOR_MARGIN_SHARE), MH_LEAST_BYTES);
+        if (record && mh_distance(record->floor_bytes, bytes + margin_bytes) >= margin_bytes) {
+            record->floor_bytes = bytes + margin_bytes;
+            actor->journal.is_unsaved = true;
+        }
+    }
     pthread_mutex_unlock(&actor->lock);
 }
 

@@ -7,7 +7,7 @@
 struct mh_place_of_cgroup {
     uint64_t id;
     const char *path;
-    int index; /* into the model's cgroups, where there is a model */
+    int index; /* into the model's cgroups */
 };
 
 struct mh_cgroup_index {
@@ -35,6 +35,7 @@ struct mh_protection_record *mh_protection_find(const struct mh_journal *journal
 void mh_protection_claim(struct mh_actor *actor, struct mh_model *model, const struct mh_cgroup_index *index);
 void mh_protection_record(struct mh_actor *actor, const struct mh_model *model,
                           const struct mh_action *action);
+void mh_protection_record_floors(struct mh_actor *actor, const struct mh_model *model);
 void mh_protection_apply(struct mh_actor *actor, struct mh_model *model, struct mh_action *action);
 /* For when the journal cannot be saved. Protection that is too high can end in an OOM kill, so an action that
  * would lower it is changed to put the administrator's value back. Returns whether it is such a one. */
@@ -56,8 +57,11 @@ void mh_shortage_claim(struct mh_actor *actor, struct mh_model *model, const str
  * have risen. */
 void mh_shortage_prepare(struct mh_actor *actor, const struct mh_model *model);
 void mh_shortage_clear(struct mh_shortage *shortage);
-/* bequest.c: the same for the pledges in a journal that has been located. Returns 0 or a negative errno. */
-int mh_shortage_inherit(struct mh_actor *actor);
+/* bequest.c: where no cycle has made a model, a sketch stands for it. The first lists the cgroups in it. The
+ * second takes their pledges from a journal that has been located, and has the guard watch those. Both return
+ * 0 or a negative errno. */
+int mh_sketch_list(const struct mh_actor *actor, struct mh_model *sketch);
+int mh_sketch_inherit(struct mh_actor *actor, struct mh_model *sketch);
 /* shortage.c: the watchers. Their context is the actor. */
 uint64_t mh_shortage_look(void *context, bool is_readable);
 uint64_t mh_shortage_admit_writers(void *context, bool is_readable);

@@ -58,24 +58,29 @@ static int succeed(struct mh_herd *herd)
     return r;
 }
 
-static int open_host(struct mh_herd *herd, const char *command)
+int mh_open_host(const char *command, struct mh_root *root, struct mh_cgroupfs *fs)
 {
     if (geteuid() != 0) {
         mh_log_error("%s needs root, as it reads and changes other processes' memory and settings: use sudo",
                      command);
         return -EPERM;
     }
-    int r = mh_root_open("/", &herd->root);
+    int r = mh_root_open("/", root);
     if (r == 0)
-        r = mh_cgroupfs_open(&herd->root, &herd->fs);
+        r = mh_cgroupfs_open(root, fs);
     if (r == -ENOMEDIUM)
         mh_log_error(
             "this host has no cgroup v2: boot with systemd.unified_cgroup_hierarchy=1, or mount cgroup2");
     else if (r < 0)
         mh_log_error("cannot open the cgroup v2 tree: %s", strerror(-r));
+    return r;
+}
+
+static int take_host(struct mh_herd *herd, const char *command)
+{
+    int r = mh_open_host(command, &herd->root, &herd->fs);
     if (r < 0)
         return r;
-
     r = mh_rundir_lock(&herd->dir_fd, &herd->lock_fd);
     if (r == -EBUSY && herd->fleet.watch)
         r = succeed(herd);
@@ -160,7 +165,7 @@ static int run(const struct mh_run_options *options)
     r = options->node ? mh_fleet_open(&herd, options->node) : 0;
     mh_fleet_config_has_changed(&herd);
     if (r == 0)
-        r = open_host(&herd, "run");
+        r = take_host(&herd, "run");
     if (r == -ECANCELED)
         return 0;
     if (r == 0 && options->record_path)
@@ -199,7 +204,7 @@ int mh_daemon_restore(void)
 {
     MH_AUTO(close_herd) struct mh_herd herd = closed_herd();
     size_t count = 0;
-    int r = open_host(&herd, "restore");
+    int r = take_host(&herd, "restore");
     if (r == 0)
         r = mh_herd_undo_leftovers(&herd, &count);
     if (r < 0)

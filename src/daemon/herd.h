@@ -84,6 +84,8 @@ struct mh_herd {
 
 /* daemon.c: a group's processes all have their pagemaps open while it is read, and each limit has a lease. */
 void mh_raise_file_limit(void);
+/* Returns 0, or a negative errno that it has logged. */
+int mh_open_host(const char *command, struct mh_root *root, struct mh_cgroupfs *fs);
 
 /* leftovers.c: what an earlier daemon has set. These log their failures. */
 int mh_herd_adopt_leftovers(struct mh_herd *herd);

@@ -1,6 +1,7 @@
 #include "memherd/kernel/fill.h"
 #include "memherd/base/clock.h"
 #include "memherd/base/util.h"
+#include "memherd/kernel/hugepages.h"
 #include "memherd/kernel/pagemap.h"
 
 #include <sys/mman.h>
@@ -10,11 +11,9 @@
 
 uint64_t mh_fill_rate(void)
 {
-    char *area = mmap(NULL, 2 * BLOCK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (area == MAP_FAILED)
+    char *block = mh_hugepages_map(BLOCK_BYTES);
+    if (!block)
         return 0;
-    char *block = area + (BLOCK_BYTES - (uintptr_t)area % BLOCK_BYTES);
-    madvise(block, BLOCK_BYTES, MADV_HUGEPAGE);
     uint64_t least_usec = UINT64_MAX;
     for (int round = 0; round < ROUNDS; round++) {
         uint64_t started_usec = mh_cpu_usec();
@@ -25,6 +24,6 @@ uint64_t mh_fill_rate(void)
         least_usec = MH_MIN(least_usec, usec);
         madvise(block, BLOCK_BYTES, MADV_DONTNEED);
     }
-    munmap(area, 2 * BLOCK_BYTES);
+    munmap(block, BLOCK_BYTES);
     return least_usec ? BLOCK_BYTES * MH_SEC / least_usec : 0;
 }

@@ -87,14 +87,24 @@ int64_t mh_hugepages_split_count(const struct mh_root *root)
     return text ? (int64_t)(mh_key_or_zero(text, "thp_migration_split") & INT64_MAX) : 0;
 }
 
-/* One touch brings the last small page in only as a part of a huge one. */
-bool mh_hugepages_would_fit(const struct mh_root *root, int node_id, uint64_t bytes)
+char *mh_hugepages_map(uint64_t bytes)
 {
     char *area = mmap(NULL, 2 * bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (area == MAP_FAILED)
+        return NULL;
+    uint64_t before_bytes = bytes - (uintptr_t)area % bytes;
+    munmap(area, before_bytes);
+    munmap(area + before_bytes + bytes, bytes - before_bytes);
+    madvise(area + before_bytes, bytes, MADV_HUGEPAGE);
+    return area + before_bytes;
+}
+
+/* One touch brings the last small page in only as a part of a huge one. */
+bool mh_hugepages_would_fit(const struct mh_root *root, int node_id, uint64_t bytes)
+{
+    void *block = mh_hugepages_map(bytes);
+    if (!block)
         return false;
-    void *block = area + (bytes - (uintptr_t)area % bytes);
-    madvise(block, bytes, MADV_HUGEPAGE);
     *(volatile char *)block = 1;
     unsigned char is_there = 0;
     mincore((char *)block + bytes - mh_page_bytes(), mh_page_bytes(), &is_there);
@@ -103,6 +113,6 @@ bool mh_hugepages_would_fit(const struct mh_root *root, int node_id, uint64_t by
     if (is_there & 1)
         mh_pages_move(getpid(), 1, &block, node_id, false, &status);
     bool fits = status == node_id && splits >= 0 && mh_hugepages_split_count(root) == splits;
-    munmap(area, 2 * bytes);
+    munmap(block, bytes);
     return fits;
 }

@@ -22,9 +22,9 @@ void mh_lease_drain(int listening_fd)
         ;
 }
 
-bool mh_lease_take(int fd)
+int mh_lease_take(int fd)
 {
-    return fcntl(fd, F_SETLEASE, F_RDLCK) == 0;
+    return fcntl(fd, F_SETLEASE, F_RDLCK) < 0 ? -errno : 0;
 }
 
 bool mh_lease_is_wanted(int fd)

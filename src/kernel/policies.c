@@ -14,6 +14,7 @@
 
 #define TASK_INTERRUPTIBLE 1
 #define RECORD_BYTES ((int)sizeof(struct mh_memory_policy))
+#define BATCH_RECORDS 64
 #define ON_STACK(member) ((int)offsetof(struct mh_memory_policy, member) - RECORD_BYTES)
 
 static int bpf(enum bpf_cmd command, union bpf_attr *attributes)
@@ -240,9 +241,9 @@ static struct iterator {
     void (*describe)(struct program *);
     int fd;
 } iterators[] = {
-    { "task_vma", "vma", describe_mapping, -1 },
-    { "task", "task", describe_thread, -1 },
-    { "task", "task", describe_binding, -1 },
+    [MH_OF_MAPPINGS] = { "task_vma", "vma", describe_mapping, -1 },
+    [MH_OF_THREAD] = { "task", "task", describe_thread, -1 },
+    [MH_OF_HOST] = { "task", "task", describe_binding, -1 },
 };
 
 /* For an object that has a policy, it fills a record on its stack and writes that out. */
@@ -317,10 +318,7 @@ static int open_iterator(pid_t id, enum mh_policies_of what)
     } task = { what == MH_OF_ALL_THREADS ? 0 : id, what == MH_OF_ALL_THREADS ? id : 0 };
     union bpf_attr attributes;
     memset(&attributes, 0, sizeof(attributes));
-    attributes.link_create.prog_fd = (uint32_t)iterators[what == MH_OF_MAPPINGS ? 0
-                                                         : what == MH_OF_HOST   ? 2
-                                                                                : 1]
-                                         .fd;
+    attributes.link_create.prog_fd = (uint32_t)iterators[what == MH_OF_ALL_THREADS ? MH_OF_THREAD : what].fd;
     attributes.link_create.attach_type = BPF_TRACE_ITER;
     attributes.link_create.iter_info = (uintptr_t)&task;
     attributes.link_create.iter_info_len = sizeof(task);
@@ -337,13 +335,14 @@ int mh_policies_read(pid_t id, enum mh_policies_of what, struct mh_memory_polici
     if (fd < 0)
         return fd;
     for (;;) {
-        struct mh_memory_policy policy;
-        ssize_t length = read(fd, &policy, sizeof(policy));
+        struct mh_memory_policy batch[BATCH_RECORDS];
+        ssize_t length = read(fd, batch, sizeof(batch));
         /* The kernel takes a break after a million objects that gave nothing. */
         if (length < 0 && errno == EAGAIN)
             continue;
-        if (length != sizeof(policy))
+        if (length <= 0)
             return length < 0 ? -errno : 0;
-        MH_PUSH(policies->list, policy);
+        for (ssize_t i = 0; i < length / RECORD_BYTES; i++)
+            MH_PUSH(policies->list, batch[i]);
     }
 }

@@ -67,6 +67,12 @@ uint64_t mh_model_spare_bytes(const struct mh_model *model, int cgroup)
     return bytes;
 }
 
+uint64_t mh_model_floor_bytes(const struct mh_model *model, const struct mh_group *group)
+{
+    return mh_excess(model->cgroups.items[group->cgroup].usage_bytes,
+                     MH_MIN(mh_group_above_keep(group), mh_model_spare_bytes(model, group->cgroup)));
+}
+
 void mh_model_spend_spare(struct mh_model *model, int cgroup, uint64_t bytes)
 {
     for (; cgroup >= 0; cgroup = model->cgroups.items[cgroup].parent)

@@ -52,6 +52,7 @@ static void assert_same_protection(const struct mh_protection_record *a, const s
     assert_int_equal(a->old_bytes, b->old_bytes);
     assert_int_equal(a->previous_bytes, b->previous_bytes);
     assert_int_equal(a->new_bytes, b->new_bytes);
+    assert_int_equal(a->floor_bytes, b->floor_bytes);
 }
 
 static void assert_same_affinity(const struct mh_affinity_record *a, const struct mh_affinity_record *b)
@@ -166,6 +167,7 @@ static struct mh_journal random_journal(uint64_t *seed)
         record.old_bytes = random_number(seed);
         record.previous_bytes = random_number(seed);
         record.new_bytes = random_number(seed);
+        record.floor_bytes = random_number(seed);
         MH_PUSH(journal.protections, record);
     }
     return journal;

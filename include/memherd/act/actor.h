@@ -41,8 +41,12 @@ int mh_actor_load_journal(struct mh_actor *actor, const char **cause);
  * from the first cycle on, and guarded from now. Masks and drop-ins are put back. Returns 0, or a negative
  * errno, after which no cycle may run. */
 int mh_actor_adopt(struct mh_actor *actor);
-/* Reads the journal and starts the guard on it, but saves and undoes nothing. Returns as loading does. */
-int mh_actor_stand_in(struct mh_actor *actor, const char **cause);
+/* Reads the journal and starts the guard on it, but saves and undoes nothing. It fills `sketch`, an empty
+ * model, with as much as that takes. Returns as loading does. */
+int mh_actor_stand_in(struct mh_actor *actor, struct mh_model *sketch, const char **cause);
+/* Then does what that guard calls for, until the descriptor can be read. */
+void mh_actor_stand_watch(struct mh_actor *actor, struct mh_model *sketch, int until_fd);
+void mh_sketch_clear(struct mh_model *sketch);
 /* Puts back every setting that still has the value that memherd gave it, and adds them to *count. Returns 0,
  * or the negative errno of one that could not be put back and stays in the journal. The guard must not be
  * running. */

@@ -42,6 +42,7 @@ struct mh_protection_record {
     uint64_t previous_bytes;
     uint64_t new_bytes;
     struct mh_unit_record unit;
+    uint64_t floor_bytes; /* a standby reclaims nothing below it; 0 if it is not known */
 
     /* The rest is not stored. */
     char *path; /* of the cgroup; NULL if it had gone when the journal was read */

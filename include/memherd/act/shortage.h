@@ -76,7 +76,7 @@ struct mh_shortage {
     int writes_fd;                    /* tells of writes to their limits */
     int leases_fd;                    /* and of those that are about to be made */
     uint64_t pause_usec;
-    bool is_news;            /* a scope has been voided since the model was told */
+    bool is_news;            /* a scope has been voided or lifted since the model was told */
     atomic_bool has_call;    /* some of its holders may get their protection back before the next cycle */
     struct mh_amends amends; /* or they have to give up memory */
     int call_fd;             /* an eventfd of another's, signalled when that is set; or -1 */

@@ -18,3 +18,7 @@ int64_t mh_hugepages_split_count(const struct mh_root *root);
 /* Whether one of this size could be moved to the node whole. It tries that with one of its own, and leaves
  * the block free. */
 bool mh_hugepages_would_fit(const struct mh_root *root, int node_id, uint64_t bytes);
+
+/* Anonymous memory of memherd's own, aligned to its size and advised to be huge, for munmap. NULL if that
+ * fails. */
+char *mh_hugepages_map(uint64_t bytes);

@@ -7,7 +7,8 @@
 int mh_lease_listen(void);
 void mh_lease_drain(int listening_fd);
 
-/* For a file that is open for reading. The first fails while anyone has it open for writing. */
-bool mh_lease_take(int fd);
+/* For a file that is open for reading. The first returns 0, -EAGAIN while anyone has it open for writing,
+ * or another negative errno. */
+int mh_lease_take(int fd);
 bool mh_lease_is_wanted(int fd);
 void mh_lease_give_up(int fd);

@@ -20,13 +20,13 @@ struct mh_memory_policies {
 };
 
 enum mh_policies_of {
-    MH_OF_MAPPINGS, /* by address, or with the id 0 of all processes; shared memory counts if any part has one
-                     */
+    /* By address, or with the id 0 of all processes. Shared memory counts if any part has one. */
+    MH_OF_MAPPINGS,
     MH_OF_THREAD,
-    MH_OF_ALL_THREADS, /* of the process with this id */
     /* With the id 0. The nodes that threads may use, by a policy or a cpuset, each as MPOL_BIND. One that
      * sleeps is left out if its process's first thread tells the same. */
     MH_OF_HOST,
+    MH_OF_ALL_THREADS, /* of the process with this id */
 };
 
 /* Returns 0, -EOPNOTSUPP if this kernel cannot tell, or another negative errno. */

@@ -155,8 +155,10 @@ void mh_model_forget_masks(struct mh_model *model);
  * protection, and the booking of what has been. */
 uint64_t mh_model_spare_bytes(const struct mh_model *model, int cgroup);
 void mh_model_spend_spare(struct mh_model *model, int cgroup, uint64_t bytes);
+/* The usage of a group at which it reaches that or `keep`. */
+uint64_t mh_model_floor_bytes(const struct mh_model *model, const struct mh_group *group);
 
-/* The same for what memory.swap.max leaves, there and above. */
+/* What memory.swap.max leaves a cgroup, there and above, and its booking. */
 uint64_t mh_model_swap_room(const struct mh_model *model, int cgroup);
 void mh_model_spend_swap(struct mh_model *model, int cgroup, uint64_t bytes);
 

@@ -5,19 +5,24 @@
 declare -A SIGNAL_TO=([fork]=USR1 [remap]=USR2)
 readonly SPARE_MB=48
 
-# scene_bound_neighbour EVENT COMMAND...: the command gets a size in MB for SIZE, which fits before the job is
-# gathered. The event comes in between: none, restart, fork or remap.
-scene_bound_neighbour() {
-    local node=0 free_mb=() started_ms
+# Sets `node` to where the job goes, and `free_mb` to what each node had free before.
+gather_a_hoarder() {
     start_job jobs/a hoarder 240
     await_jobs
     # The kernel gets pages back from other CPUs' lists only for as long as it finds cache to drop.
     write /proc/sys/vm/drop_caches 1
-    free_mb=("$(node_free_mb 0)" "$(node_free_mb 1)")
+    node=0 free_mb=("$(node_free_mb 0)" "$(node_free_mb 1)")
     ship place=on
     begin_managing
     once 90 is_on_a_node a
     ! is_managed || node=${BASH_REMATCH[1]}
+}
+
+# scene_bound_neighbour EVENT COMMAND...: the command gets a size in MB for SIZE, which fits before the job is
+# gathered. The event comes in between: none, restart, fork or remap.
+scene_bound_neighbour() {
+    local node free_mb started_ms
+    gather_a_hoarder
     if is_managed && [ "$1" = restart ]; then
         kill_daemon
         start_daemon
@@ -154,15 +159,8 @@ case_harm_bound_neighbour_grows_after_a_stop() {
 
 # oddly_bound_neighbour mapping|threads|orphans runs|stops: how it is bound, and what memherd does meanwhile.
 oddly_bound_neighbour() {
-    local node free_mb neighbour options
-    start_job jobs/a hoarder 240
-    await_jobs
-    write /proc/sys/vm/drop_caches 1
-    free_mb=("$(node_free_mb 0)" "$(node_free_mb 1)")
-    ship place=on
-    start_daemon
-    within 90 is_on_a_node a
-    node=${BASH_REMATCH[1]}
+    local side=managed node free_mb neighbour options
+    gather_a_hoarder
     make_group other/bound
     case $1 in
     mapping) options=(-b "$node") ;;

@@ -88,6 +88,28 @@ case_harm_limit_is_lowered_slowly() {
     both_ways scene_limit_is_lowered_slowly
 }
 
+# The writer has had the file open since before memherd began.
+scene_limit_was_open() {
+    local writer
+    start_hot_file interleave
+    mkfifo "$SCRATCH/limits"
+    cat >"$CGROUPS/jobs/memory.max" <"$SCRATCH/limits" &
+    writer=$!
+    begin_managing
+    once 40 value_is jobs/hot memory.low '>=' $((170 * MB))
+    pause 6
+    echo 100M >"$SCRATCH/limits"
+    wait $writer
+    expect value_is jobs memory.current '<=' $((100 * MB))
+    write "$CGROUPS/jobs/memory.max" max
+    once 100 is_hard jobs/hot
+}
+
+# Long.
+case_harm_limit_was_open() {
+    both_ways scene_limit_was_open
+}
+
 # The limit is younger than the last cycle.
 scene_flood_under_a_limit() {
     without_swap
@@ -250,7 +272,8 @@ outgrow_a_sleeping_job() {
 
 protect_400_mb() {
     start_job jobs/hot workload --size 400M --pace 4 --report 5 --start interleave
-    ship protect=on cold_after=10s "$@"
+    # The job must not count as idle before the neighbour has grown.
+    ship protect=on cold_after=60s "$@"
     start_daemon
     within 40 value_is jobs/hot memory.min '>=' $((390 * MB))
 }
@@ -268,6 +291,18 @@ case_harm_neighbour_that_does_not_compress_in_a_pause() {
     protect_400_mb
     memherd pause
     outgrow_a_sleeping_job
+}
+
+# Long.
+case_harm_neighbour_that_does_not_compress_after_a_crash() {
+    start_standby
+    protect_400_mb keep=64M
+    kill_daemon
+    within 5 logged 'standby reason='
+    outgrow_a_sleeping_job
+    expect logged others_hardly_compress
+    start_daemon
+    within 90 is_hard jobs/hot
 }
 
 scene_bound_neighbour_that_does_not_compress() {
