@@ -54,8 +54,8 @@ static const char *const texts[MH_HOLDS] = {
         "memory is short and what others swap hardly compresses, so it has no protection",
     [MH_HOLD_HOST_IS_TIGHT] =
         "the host or a node could run out of memory at any moment, so it has memory.low only",
-    [MH_HOLD_LIMIT_IS_TIGHT] = "a memory.max or memory.high above it could be reached at any moment, or is "
-                               "being written, so it has memory.low only",
+    [MH_HOLD_LIMIT_IS_TIGHT] =
+        "a memory.max or memory.high above it is nearly reached or being written, so it has memory.low only",
     [MH_HOLD_GIVES_WAY] = "memory is too short for every group's memory.min, so it has memory.low only",
     [MH_HOLD_DIVERTED] =
         "a neighbour's memory.min, which its ancestors do not back, takes a share of its protection",
