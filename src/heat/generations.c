@@ -2,6 +2,9 @@
 #include "totals.h"
 #include "tracker.h"
 
+/* The leading node stays so until another has this many times as much, since a change costs a reading. */
+#define LEAD_FACTOR 2
+
 struct mh_lineages mh_lineages_find(const struct mh_model *model, const struct mh_group *group)
 {
     struct mh_lineages lineages = { 0 };
@@ -14,6 +17,26 @@ struct mh_lineages mh_lineages_find(const struct mh_model *model, const struct m
                 MH_PUSH(lineages.list, &cgroup->generations[node]);
     }
     return lineages;
+}
+
+bool mh_generations_choose_lead(const struct mh_model *model, struct mh_group *group)
+{
+    if (!model->misses_later_nodes)
+        return false;
+    MH_AUTO(mh_array_freep) struct mh_lineages lineages = mh_lineages_find(model, group);
+    MH_AUTO(mh_freep) uint64_t *bytes = MH_NEW(uint64_t, (size_t)model->topology.count);
+    int fullest = 0;
+    MH_EACH(each, lineages.list) {
+        int node = mh_topology_index(&model->topology, (*each)->node_id);
+        for (int index = 0; index < MH_GENERATIONS; index++)
+            bytes[node] += mh_generation_bytes(&(*each)->by_age[index]);
+        fullest = bytes[node] > bytes[fullest] ? node : fullest;
+    }
+    int leading = mh_topology_index(&model->topology, group->leading_node_id);
+    if (leading >= 0 && bytes[leading] >= bytes[fullest] / LEAD_FACTOR)
+        return false;
+    group->leading_node_id = model->topology.nodes[fullest].id;
+    return true;
 }
 
 /* Page cache that nobody maps lies in the older generations whether it is read or not. It is not counted, by
@@ -64,7 +87,7 @@ void mh_generations_count(const struct mh_model *model, struct mh_group *group)
 
     uint64_t used_bytes = 0;
     uint64_t unclear_bytes = 0;
-    uint64_t old_file_bytes = 0;
+    uint64_t missed_bytes = 0;
     MH_EACH(each, lineages.list) {
         struct mh_usage *usage = &tracker->counted[mh_topology_index(&model->topology, (*each)->node_id)];
         for (int index = 0; index < MH_GENERATIONS; index++) {
@@ -80,7 +103,8 @@ void mh_generations_count(const struct mh_model *model, struct mh_group *group)
             /* The first walk finds all that was ever touched, which says nothing of now. Those that the
              * kernel has made since count as well. */
             bool was_seen = (uint64_t)index < group->walk_count || unused_usec < group->watched_usec / 2;
-            if (mh_generation_is_cold(*each, index, group->settings.cold_after_usec))
+            bool is_missed = !mh_generations_are_seen(model, group, *each);
+            if (!is_missed && mh_generation_is_cold(*each, index, group->settings.cold_after_usec))
                 usage->cold_bytes += bytes;
             else if (was_seen && index < MH_OLDEST)
                 usage->hot_bytes += bytes;
@@ -89,12 +113,15 @@ void mh_generations_count(const struct mh_model *model, struct mh_group *group)
                 usage->unused_anon_bytes += generation->anon_bytes;
                 usage->unused_file_bytes += generation->file_bytes;
             }
-            if (was_seen && !mh_generation_is_cold(*each, index, group->reclaim.needed_age_usec))
+            if (is_missed)
+                missed_bytes += bytes;
+            else if (was_seen && !mh_generation_is_cold(*each, index, group->reclaim.needed_age_usec))
                 *(index < MH_OLDEST ? &used_bytes : &unclear_bytes) += bytes;
-            old_file_bytes += index == MH_OLDEST ? bytes - generation->anon_bytes : 0;
+            if (!is_missed && model->misses_old_files && index == MH_OLDEST)
+                missed_bytes += bytes - generation->anon_bytes;
         }
     }
-    used_bytes += model->misses_old_files ? old_file_bytes : 0;
+    used_bytes += missed_bytes;
     /* A page that is moved joins a young generation, used or not. */
     uint64_t moved_bytes = group->moved_bytes - tracker->moved_at_walk_bytes[MH_OLDEST - 1];
     if (group->walk_count > 2)

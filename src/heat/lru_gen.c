@@ -192,6 +192,16 @@ static void age(struct mh_meter *meter, struct mh_group *group)
     MH_AUTO(mh_array_freep) struct mh_lineages lineages = mh_lineages_find(meter->model, group);
     struct mh_uses *uses = &group->heat.uses;
     mh_keep_failure(&group->tracker->failure, mh_cache_read(meter, group, true));
+    bool has_new_lead = mh_generations_choose_lead(meter->model, group);
+    /* Those that the walks are to show go first. */
+    size_t seen_count = 0;
+    MH_EACH(each, lineages.list) {
+        const struct mh_generations *generations = *each;
+        if (mh_generations_are_seen(meter->model, group, generations)) {
+            *each = lineages.list.items[seen_count];
+            lineages.list.items[seen_count++] = generations;
+        }
+    }
     bool is_aged = lineages.list.count > 0;
     uint64_t began_usec = mh_cpu_usec();
     MH_EACH(each, lineages.list) {
@@ -200,7 +210,8 @@ static void age(struct mh_meter *meter, struct mh_group *group)
             continue;
         is_aged &= mh_lru_gen_age(meter->root, *each) == 0;
         mh_pace(meter);
-        for (int index = MH_OLDEST - 1; group->walk_count > 1 && index <= MH_OLDEST; index++)
+        bool shows_uses = group->walk_count > 1 && !has_new_lead && each < lineages.list.items + seen_count;
+        for (int index = MH_OLDEST - 1; shows_uses && index <= MH_OLDEST; index++)
             uses->used_bytes[mh_generations_step(group, *each, index)] +=
                 (float)watched_bytes(meter->model, &(*each)->by_age[index]);
     }
@@ -229,7 +240,7 @@ static void count_uses(const struct mh_model *model, struct mh_group *group)
         before_bytes += uses->used_bytes[step];
     double used_bytes = before_bytes;
     MH_EACH(each, lineages.list)
-        if (bytes_from(*each, 0) >= MH_LEAST_BYTES)
+        if (bytes_from(*each, 0) >= MH_LEAST_BYTES && mh_generations_are_seen(model, group, *each))
             used_bytes -= (double)watched_bytes(model, &(*each)->by_age[MH_OLDEST]);
     for (int step = 0; step < MH_STEPS; step++) {
         uses->watched[step] = uses->used_bytes[step] * (float)mh_share(uses->span_usec, MH_SEC);

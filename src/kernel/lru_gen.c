@@ -15,6 +15,7 @@
 #define READ_BYTES 8192
 #define SWITCH_MAIN 1UL
 #define SWITCH_WALK 2UL
+#define SWITCH_NONLEAF 4UL
 #define ANON_FIRST_SWAPPINESS 200
 
 static int read_switch(const struct mh_root *root, unsigned long *bits)
@@ -32,11 +33,24 @@ int mh_lru_gen_is_on(const struct mh_root *root)
     return (bits & SWITCH_MAIN) != 0;
 }
 
-/* Nothing but the version shows it. */
-bool mh_lru_gen_misses_old_files(void)
+/* Nothing but the version shows these habits. */
+static bool is_since(const char *version)
 {
     struct utsname names;
-    return uname(&names) == 0 && strverscmp(names.release, "6.14") >= 0;
+    return uname(&names) == 0 && strverscmp(names.release, version) >= 0;
+}
+
+bool mh_lru_gen_misses_old_files(void)
+{
+    return is_since("6.14");
+}
+
+int mh_lru_gen_misses_later_nodes(const struct mh_root *root)
+{
+    unsigned long bits = 0;
+    if (!is_since("6.12"))
+        MH_TRY(read_switch(root, &bits));
+    return (bits & SWITCH_NONLEAF) != 0;
 }
 
 int mh_lru_gen_check(const struct mh_root *root)

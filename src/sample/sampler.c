@@ -149,6 +149,7 @@ static int read_state(struct mh_sampler *sampler)
     model->has_no_swappiness = MH_TRY(mh_host_has_no_swappiness(sampler->root));
     model->has_mglru = MH_TRY(mh_lru_gen_is_on(sampler->root));
     model->misses_old_files = mh_lru_gen_misses_old_files();
+    model->misses_later_nodes = MH_TRY(mh_lru_gen_misses_later_nodes(sampler->root));
     MH_TRY(mh_meter_check(&sampler->meter));
     return mh_meminfo_read_host(sampler->root, &model->memory);
 }

@@ -148,6 +148,37 @@ static void test_eviction_always_has_a_limit_and_only_the_oldest_generation(void
     assert_command(tree, "- 12 8 37 0 1");
 }
 
+static void test_memory_on_a_node_that_the_walks_miss_is_working_set(void **state)
+{
+    (void)state;
+    struct host *host = host_new(2, 2, MH_GIB);
+    struct job *job =
+        host_start(host, (struct job){ .bytes = MH_GIB, .settings.cold_source = MH_SOURCE_LRU_GEN });
+    struct mh_group *group = job->group;
+    group->tracker = mh_tracker_new(2);
+    group->walk_count = 9;
+    group->watched_usec = 40 * MH_SEC;
+    for (int node = 0; node < 2; node++)
+        job->cgroup->generations[node] = (struct mh_generations){
+            .memcg_id = 1,
+            .node_id = node,
+            .by_age = { { 0 }, { 5 * MH_SEC, 100 }, { 10 * MH_SEC }, { 15 * MH_SEC, node ? 1000 : 500 } },
+        };
+    mh_generations_count(&host->model, group);
+    assert_int_equal(group->working_bytes, 200);
+    host->model.misses_later_nodes = true;
+    assert_false(mh_generations_choose_lead(&host->model, group));
+    mh_generations_count(&host->model, group);
+    assert_int_equal(group->working_bytes, 100 + 1100);
+    assert_int_equal(group->tracker->counted[1].cold_bytes, 0);
+    job->cgroup->generations[1].by_age[MH_OLDEST].anon_bytes = 2000;
+    assert_true(mh_generations_choose_lead(&host->model, group));
+    mh_generations_count(&host->model, group);
+    assert_int_equal(group->working_bytes, 600 + 100);
+    mh_tracker_free(MH_TAKE(group->tracker));
+    host_free(host);
+}
+
 static void test_count_leaves_out_unmapped_cache_and_holds_under_the_kernels_walks(void **state)
 {
     (void)state;
@@ -224,6 +255,7 @@ int main(void)
         TREE_TEST(test_each_lack_has_its_own_error),
         cmocka_unit_test(test_generations_are_read_newest_first),
         TREE_TEST(test_eviction_always_has_a_limit_and_only_the_oldest_generation),
+        cmocka_unit_test(test_memory_on_a_node_that_the_walks_miss_is_working_set),
         cmocka_unit_test(test_count_leaves_out_unmapped_cache_and_holds_under_the_kernels_walks),
         cmocka_unit_test(test_ids_out_of_range_are_skipped),
     };

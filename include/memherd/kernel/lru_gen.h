@@ -38,3 +38,6 @@ int mh_lru_gen_evict(const struct mh_root *root, const struct mh_generations *ge
  * has the oldest generation forget the first. Such a page stays there, in use or not, until reclaim comes to
  * it. */
 bool mh_lru_gen_misses_old_files(void);
+/* Before Linux 6.12 on x86, the walk for one node clears the accessed bits of whole page tables, and that for
+ * the next then skips them. Reclaim still sees each page's own. Returns 1 if that is so, 0 or a failure. */
+int mh_lru_gen_misses_later_nodes(const struct mh_root *root);

@@ -238,6 +238,7 @@ struct mh_group {
     uint64_t hidden_bytes; /* of mapped files, whose use the kernel's walks and reclaim ignore */
     uint64_t aged_at_usec; /* the last walk of a coarse source */
     uint64_t walk_count;
+    int leading_node_id; /* the first to be walked */
     struct mh_tracker *tracker;
 
     /* src/policy */

@@ -116,7 +116,8 @@ struct mh_model {
     bool recursive_protection;
     bool charges_hugetlb;
     bool has_mglru;
-    bool misses_old_files; /* its walks do not show whether a mapped file's old pages are in use */
+    bool misses_old_files;   /* its walks do not show whether a mapped file's old pages are in use */
+    bool misses_later_nodes; /* or any use on a node other than the first that is walked */
     bool lacks_memory_reclaim;
     bool has_no_swappiness;
     bool is_tight;    /* memory could run out before the guard can take hard protection back */

@@ -36,6 +36,20 @@ case_mglru_switched_on() {
     expect source_is lru_gen
 }
 
+# With the first value, this kernel's walk for one node hides the use on the next.
+# Long.
+case_mglru_6_1_covers_both_nodes() {
+    at_end write /sys/kernel/mm/lru_gen/enabled n
+    write /sys/kernel/mm/lru_gen/enabled y
+    start_job jobs/a workload --size 128M --hot 25 --pace 2 --start interleave
+    manage protect=on cold_after=6s
+    start_daemon
+    within 30 value_is jobs/a memory.min '>' 0
+    throughout 10 value_is jobs/a memory.min '>=' $((80 * MB))
+    write /sys/kernel/mm/lru_gen/enabled 3
+    within 60 value_is jobs/a memory.min '>=' $((32 * MB)) '<=' $((40 * MB))
+}
+
 # Long.
 case_pressure_leaderless() {
     story_leaderless
