@@ -40,6 +40,7 @@ static const char usage[] =
     "  --swap-at SECONDS   or SIGUSR1: each thread takes over the next thread's slice\n"
     "  --wake-at SECONDS   or SIGUSR2: all threads become busy\n"
     "  --burst SECONDS     the threads that were woken work for only this long each time\n"
+    "  --beat SECONDS      no thread is busy, and all wake at once this often\n"
     "  --move-at SECONDS   or SIGHUP: the hot set moves, to all new pages if --hot is 50 or less\n"
     "  --sweep SECONDS     read all of the memory this often\n"
     "  --stalls            a thread maps, faults and unmaps 64K a thousand times a second, and times it\n"
@@ -70,20 +71,35 @@ static const char usage[] =
     "Exit status: 0 if the data is intact, 1 if not or on failure, 2 on wrong usage.\n";
 
 static const struct option known[] = {
-    { "size", required_argument, NULL, 's' },    { "hot", required_argument, NULL, 'o' },
-    { "run", required_argument, NULL, 'r' },     { "huge", no_argument, NULL, 'H' },
-    { "file", required_argument, NULL, 'f' },    { "unmapped", no_argument, NULL, 'u' },
-    { "random", no_argument, NULL, 'A' },        { "locked", no_argument, NULL, 'L' },
-    { "start", required_argument, NULL, 'n' },   { "greedy", required_argument, NULL, 'g' },
-    { "threads", required_argument, NULL, 't' }, { "processes", required_argument, NULL, 'p' },
-    { "slices", no_argument, NULL, 'l' },        { "skew", no_argument, NULL, 'Z' },
-    { "read-only", no_argument, NULL, 'R' },     { "busy", required_argument, NULL, 'b' },
-    { "pace", required_argument, NULL, 'P' },    { "swap-at", required_argument, NULL, 'S' },
-    { "wake-at", required_argument, NULL, 'W' }, { "burst", required_argument, NULL, 'B' },
-    { "move-at", required_argument, NULL, 'M' }, { "sweep", required_argument, NULL, 'w' },
-    { "stalls", no_argument, NULL, 'T' },        { "report", required_argument, NULL, 'e' },
-    { "reserve", required_argument, NULL, 'v' }, { "duration", required_argument, NULL, 'd' },
-    { "help", no_argument, NULL, 'h' },          { 0 },
+    { "size", required_argument, NULL, 's' },
+    { "hot", required_argument, NULL, 'o' },
+    { "run", required_argument, NULL, 'r' },
+    { "huge", no_argument, NULL, 'H' },
+    { "file", required_argument, NULL, 'f' },
+    { "unmapped", no_argument, NULL, 'u' },
+    { "random", no_argument, NULL, 'A' },
+    { "locked", no_argument, NULL, 'L' },
+    { "start", required_argument, NULL, 'n' },
+    { "greedy", required_argument, NULL, 'g' },
+    { "threads", required_argument, NULL, 't' },
+    { "processes", required_argument, NULL, 'p' },
+    { "slices", no_argument, NULL, 'l' },
+    { "skew", no_argument, NULL, 'Z' },
+    { "read-only", no_argument, NULL, 'R' },
+    { "busy", required_argument, NULL, 'b' },
+    { "pace", required_argument, NULL, 'P' },
+    { "swap-at", required_argument, NULL, 'S' },
+    { "wake-at", required_argument, NULL, 'W' },
+    { "burst", required_argument, NULL, 'B' },
+    { "move-at", required_argument, NULL, 'M' },
+    { "sweep", required_argument, NULL, 'w' },
+    { "stalls", no_argument, NULL, 'T' },
+    { "report", required_argument, NULL, 'e' },
+    { "reserve", required_argument, NULL, 'v' },
+    { "duration", required_argument, NULL, 'd' },
+    { "beat", required_argument, NULL, 'E' },
+    { "help", no_argument, NULL, 'h' },
+    { 0 },
 };
 
 static unsigned parse_count(const char *name, const char *text, unsigned least, unsigned most)
@@ -191,6 +207,9 @@ static void set_option(struct options *options, int key, const char *name, const
         break;
     case 'B':
         options->burst_usec = parse_usec(name, text);
+        break;
+    case 'E':
+        options->beat_usec = parse_usec(name, text);
         break;
     case 'M':
         options->move_at_usec = parse_usec(name, text);

@@ -35,6 +35,7 @@ struct options {
     uint64_t swap_at_usec;
     uint64_t wake_at_usec;
     uint64_t burst_usec;
+    uint64_t beat_usec;
     uint64_t move_at_usec;
     uint64_t sweep_usec;
     uint64_t duration_usec;

@@ -17,6 +17,7 @@ enum {
     PERIOD_USEC = 100000,
     SAMPLES_PER_PERIOD = 40,
     MINCORE_PAGES = 4096,
+    MOVE_USEC = 20000,
 };
 
 struct worker {
@@ -142,9 +143,12 @@ static double visit_batch(struct worker *worker)
     uint64_t run_step =
         job->options->skew ? scattering_step(MAX(share.pages / job->options->run_pages, 1)) : 0;
 
-    if (job->options->file)
-        worker->tally->hot_refaults +=
-            count_absent(job, moves, (struct share){ share.first + offset, pages });
+    struct share batch = { share.first + offset, pages };
+    uint64_t absent = job->options->file ? count_absent(job, moves, batch) : 0;
+    /* A page also looks absent while it is copied to another node, so the first loss has to last. */
+    if (absent && !worker->tally->hot_refaults && usleep(MOVE_USEC) == 0)
+        absent = count_absent(job, moves, batch);
+    worker->tally->hot_refaults += absent;
     for (uint64_t i = 0; i < pages; i++) {
         offset = run_step ? draw_skewed(job, share.pages, run_step, salt + i) : offset;
         uint64_t number = hotset_page(&job->hot, moves, share.first + offset);
@@ -220,6 +224,15 @@ static void warm_up(const struct worker *worker)
         page_read(region_page(&job->region, hotset_page(&job->hot, 0, share.first + i)), 0);
 }
 
+static bool await_waking(const struct job *job)
+{
+    uint64_t beat_usec = job->options->beat_usec;
+    if (!beat_usec)
+        return job_await(job, &job->board->awake);
+    return job_await(job, &job->board->ready) &&
+           job_sleep_until(job, (now_usec() / beat_usec + 1) * beat_usec);
+}
+
 static void *worker_main(void *argument)
 {
     /* A copy on the thread's stack shares no cache line with the other workers. */
@@ -232,9 +245,9 @@ static void *worker_main(void *argument)
     if (job->options->processes > 1)
         warm_up(worker);
     job->board->warm_workers++;
-    bool busy = worker->id % job->options->threads < job->options->busy_threads;
+    bool busy = !job->options->beat_usec && worker->id % job->options->threads < job->options->busy_threads;
     uint64_t burst_usec = busy ? 0 : job->options->burst_usec;
-    while (job->hot.pages && job_await(job, busy ? &job->board->ready : &job->board->awake)) {
+    while (job->hot.pages && (busy ? job_await(job, &job->board->ready) : await_waking(job))) {
         work(worker, burst_usec ? now_usec() + burst_usec : UINT64_MAX);
         job->board->awake = false;
     }
