@@ -28,6 +28,7 @@
 #define SLICE_SIZE 0x1000 /* the address at which vCPU 0 leaves it for the others */
 #define LEGACY_END 0x100000
 #define PAGE_SIZE 0x1000
+#define HUGE_PAGE_SIZE 0x200000
 
 /* Reads the low 32 bits of one of QEMU's settings into eax. */
 .macro read_setting key
@@ -124,6 +125,7 @@ tick:
     mov SLICE_SIZE, %edi
     shr $HOT_SHIFT, %edi
     add %ebx, %edi
+    and $-HUGE_PAGE_SIZE, %edi /* the skipped first MB must not push it into one more huge page */
 #endif
     jmp sweep
 
