@@ -25,9 +25,8 @@
 #define SAVING_USEC (250 * MH_MSEC)
 /* For a thread whose migrations the kernel does not tell. */
 #define LOOK_USEC (500 * MH_MSEC)
-/* A thread with less demand than this is likely to fall asleep before it is reached. It is waited for if it
- * has run within this long, and otherwise once it runs again. */
-#define SLEEPY_CPUS 0.75
+/* A sleepy thread is likely to fall asleep before it is reached. It is waited for if it has run within this
+ * long, and otherwise once it runs again. */
 #define LATELY_USEC (200 * MH_MSEC)
 #define MOST_NEIGHBOURS 16
 #define EVENTS_A_PASS 256
@@ -211,10 +210,17 @@ static void bring_back(struct mh_keeper *keeper, struct mh_ward *ward)
 {
     uint64_t started_usec = mh_cpu_usec();
     read_log(keeper, ward);
-    bool is_sleepy = ward->log && ward->demand_cpus < SLEEPY_CPUS;
+    bool is_sleepy = ward->log && ward->demand_cpus < MH_SLEEPY_CPUS;
     bool is_running = ward->log ? !is_sleepy : look_at(keeper, ward);
     uint64_t now_usec = mh_now_usec();
-    if (!mh_ward_is_astray(ward) || now_usec < ward->due_usec || !mh_ward_pay(ward, 0, now_usec))
+    if (!mh_ward_is_astray(ward) || now_usec < ward->due_usec)
+        return;
+    uint64_t run_usec = 0;
+    uint64_t wait_usec = 0;
+    if (mh_roster_may_throng(&keeper->roster, ward) &&
+        mh_task_read_times(keeper->actor->root, ward->tid, &run_usec, &wait_usec) == 0)
+        mh_ward_note_waiting(ward, run_usec, wait_usec, now_usec);
+    if (!mh_ward_pay(ward, 0, now_usec))
         return;
     if (!is_running && !(is_sleepy && now_usec < ward->ran_at_usec + LATELY_USEC)) {
         await_waking(ward, now_usec);

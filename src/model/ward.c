@@ -17,6 +17,11 @@
  * saved up over so long. */
 #define NUDGING_SHARE 0.1
 #define SAVED_SECONDS 10
+/* A burst ends with its last thread, so a wait costs the job this many times as much. That doubles with each
+ * stay in a row that was not worth it, but no more is owed than it earns in so long. */
+#define WAITING_WEIGHT 10
+#define MOST_LOSSES 10
+#define OWED_SECONDS 120
 /* A post may be asked for this much beyond its share: for less than one more busy thread. Where there are
  * more of those than CPUs, the odd one has to be somewhere. */
 #define SPILL_CPUS 0.5
@@ -41,10 +46,40 @@ void mh_ward_await_room(struct mh_ward *ward, int cpu, uint64_t now_usec)
     ward->due_usec = now_usec + ward->delay_usec;
 }
 
-bool mh_ward_pay(struct mh_ward *ward, uint64_t cost_usec, uint64_t now_usec)
+/* Returns what it earns in a second. */
+static double earn(struct mh_ward *ward, uint64_t now_usec)
 {
     double usec_a_second = NUDGING_SHARE * ward->demand_cpus * MH_SEC;
     mh_bucket_fill(&ward->allowance, now_usec, usec_a_second, SAVED_SECONDS * usec_a_second);
+    return usec_a_second;
+}
+
+/* The first reading covers its whole life. */
+void mh_ward_note_waiting(struct mh_ward *ward, uint64_t run_usec, uint64_t wait_usec, uint64_t now_usec)
+{
+    double ran_usec = (double)mh_excess(run_usec, ward->run_usec);
+    double extra_usec = (double)mh_excess(wait_usec, ward->wait_usec) - ward->away_share * ran_usec;
+    if (!ward->run_usec) {
+        ward->away_share = mh_share(wait_usec, run_usec);
+    } else if (!ward->has_been_at_post) {
+        ward->away_share += extra_usec / (ran_usec + SAVED_SECONDS * ward->demand_cpus * MH_SEC + 1);
+    } else {
+        /* What it has earned meanwhile pays first, before any of that spills. */
+        ward->allowance.level -= (WAITING_WEIGHT << ward->losses) * extra_usec;
+        ward->losses = WAITING_WEIGHT * extra_usec > NUDGING_SHARE * ran_usec
+                           ? MH_MIN(ward->losses + 1, MOST_LOSSES)
+                           : 0;
+        double most_owed_usec = OWED_SECONDS * earn(ward, now_usec);
+        ward->allowance.level = MH_MAX(ward->allowance.level, -most_owed_usec);
+    }
+    ward->run_usec = run_usec;
+    ward->wait_usec = wait_usec;
+    ward->has_been_at_post = false;
+}
+
+bool mh_ward_pay(struct mh_ward *ward, uint64_t cost_usec, uint64_t now_usec)
+{
+    double usec_a_second = earn(ward, now_usec);
     ward->allowance.level -= (double)cost_usec;
     if (ward->allowance.level >= 0)
         return true;
@@ -75,6 +110,17 @@ static int core_count(const struct mh_roster *roster, const struct mh_idset *cpu
     MH_EACH_ID(cpu, cpus)
         mh_idset_add(&cores, core_of(roster, cpu));
     return mh_idset_count(&cores);
+}
+
+bool mh_roster_may_throng(const struct mh_roster *roster, const struct mh_ward *ward)
+{
+    if (ward->demand_cpus >= MH_SLEEPY_CPUS)
+        return false;
+    int count = 0;
+    MH_EACH(other, roster->wards)
+        count += other->cgroup_id == ward->cgroup_id && other->post == ward->post &&
+                 MH_ALIKE_FACTOR * other->demand_cpus >= ward->demand_cpus;
+    return count > core_count(roster, ward->post);
 }
 
 /* If the load on the CPUs that the ward may use were spread evenly over so many; at least 1. */
@@ -111,6 +157,7 @@ void mh_roster_sight(const struct mh_roster *roster, struct mh_ward *ward, int c
     bool was_there = mh_idset_has(ward->post, ward->cpu);
     if (mh_idset_has(ward->post, cpu)) {
         ward->post_cpu = cpu;
+        ward->has_been_at_post = true;
         ward->misses = 0;
         ward->is_asleep = false;
         ward->arrived_at_usec = was_there ? ward->arrived_at_usec : at_usec;

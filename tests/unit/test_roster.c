@@ -155,6 +155,48 @@ static void test_nudges_cost_a_tenth_of_what_their_thread_uses(void **state)
     assert_true(nudging_cpus(0, 10 * MH_MSEC) * 600 <= 0.011);
 }
 
+/* Returns the share of an hour for which a thread is brought to its post for its bursts, one each second. */
+static double share_at_post(uint64_t away_wait_usec, uint64_t post_wait_usec)
+{
+    struct mh_ward ward = { .demand_cpus = 0.2 };
+    uint64_t run_usec = 2 * MH_SEC;
+    uint64_t wait_usec = 10 * away_wait_usec;
+    int count = 0;
+    for (uint64_t now_usec = MH_SEC; now_usec <= 3600 * MH_SEC; now_usec += MH_SEC) {
+        mh_ward_note_waiting(&ward, run_usec, wait_usec, now_usec);
+        ward.has_been_at_post = mh_ward_pay(&ward, 0, now_usec);
+        count += ward.has_been_at_post;
+        run_usec += 200 * MH_MSEC;
+        wait_usec += ward.has_been_at_post ? post_wait_usec : away_wait_usec;
+    }
+    return count / 3600.0;
+}
+
+static void test_thread_that_waits_at_its_post_is_seldom_brought_there(void **state)
+{
+    (void)state;
+    for (uint64_t away_usec = 0; away_usec <= 100 * MH_MSEC; away_usec += 50 * MH_MSEC) {
+        assert_float_equal(share_at_post(away_usec, away_usec + MH_MSEC), 1, 0);
+        for (uint64_t extra_usec = 4 * MH_MSEC; extra_usec <= 200 * MH_MSEC; extra_usec *= 2)
+            assert_in_range(3600 * share_at_post(away_usec, away_usec + extra_usec), 25, 45);
+    }
+}
+
+static void test_only_sleepers_that_outnumber_their_post_may_throng(void **state)
+{
+    struct scene *scene = *state;
+    struct mh_ward *wards = scene->roster.wards.items;
+    for (int i = 1; i < 3; i++) {
+        wards[i].cgroup_id = wards->cgroup_id;
+        wards[i].post = wards->post;
+    }
+    assert_false(mh_roster_may_throng(&scene->roster, wards));
+    wards[0].demand_cpus = wards[1].demand_cpus = wards[2].demand_cpus = 0.2;
+    assert_true(mh_roster_may_throng(&scene->roster, wards));
+    wards[2].demand_cpus = 0.01;
+    assert_false(mh_roster_may_throng(&scene->roster, wards));
+}
+
 #define SCENE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -166,6 +208,8 @@ int main(void)
         SCENE(test_no_thread_is_sent_among_neighbours_that_cannot_make_way),
         SCENE(test_thread_that_will_not_stay_is_tried_ever_more_rarely),
         SCENE(test_report_goes_by_time_and_not_by_the_last_look),
+        SCENE(test_only_sleepers_that_outnumber_their_post_may_throng),
+        cmocka_unit_test(test_thread_that_waits_at_its_post_is_seldom_brought_there),
         cmocka_unit_test(test_nudges_cost_a_tenth_of_what_their_thread_uses),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,6 +4,8 @@
 #include "memherd/model/model.h"
 
 #define MH_MOST_WARDS 4096
+/* A thread with less demand than this is often asleep. */
+#define MH_SLEEPY_CPUS 0.75
 
 struct mh_migration_log;
 
@@ -32,6 +34,11 @@ struct mh_ward {
     unsigned misses;            /* tries in a row that found it asleep */
     bool is_asleep;             /* the next try comes as soon as it is seen */
     struct mh_bucket allowance; /* of CPU time for its nudges, in microseconds */
+    uint64_t run_usec;          /* these two as last read; 0 for never */
+    uint64_t wait_usec;
+    bool has_been_at_post; /* since then */
+    unsigned losses;       /* stays in a row in which it has waited for more than they gain */
+    double away_share;     /* of its running, for which it waits when it is elsewhere */
 
     /* src/act's */
     struct mh_migration_log *log;
@@ -79,6 +86,10 @@ struct mh_berth mh_roster_find_berth(const struct mh_roster *roster, const struc
 
 /* Books what a nudge has cost. Returns whether it has earned the next, and otherwise puts that off. */
 bool mh_ward_pay(struct mh_ward *ward, uint64_t cost_usec, uint64_t now_usec);
+/* Whether its kind, which mostly sleep, would be too many for the post if they all woke at once. */
+bool mh_roster_may_throng(const struct mh_roster *roster, const struct mh_ward *ward);
+/* Takes a reading of such a ward, which pays for having waited longer at its post than it does elsewhere. */
+void mh_ward_note_waiting(struct mh_ward *ward, uint64_t run_usec, uint64_t wait_usec, uint64_t now_usec);
 /* A try has found it asleep. Returns after how much of its running it should be seen again. */
 uint64_t mh_ward_await_waking(struct mh_ward *ward, uint64_t now_usec);
 /* There was no room on `cpu`, which may be -1. */

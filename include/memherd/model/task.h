@@ -7,6 +7,8 @@
 
 /* A process younger than this many short intervals is not placed. */
 #define MH_MATURE_INTERVALS 4
+/* Demands that differ by less than this factor are alike. */
+#define MH_ALIKE_FACTOR 4
 
 struct mh_thread {
     pid_t tid;

@@ -7,8 +7,6 @@
 
 /* The threads without a post together want at most this share of what the set wants. */
 #define UNKEPT_SHARE 0.015
-/* Demands that differ by less than this factor are alike. */
-#define ALIKE_FACTOR 4
 
 struct candidate {
     struct mh_thread *thread;
@@ -17,7 +15,7 @@ struct candidate {
 
 static bool is_steady(const struct mh_thread *thread)
 {
-    return thread->vcpu >= 0 || ALIKE_FACTOR * thread->floor_cpus >= thread->peak_cpus;
+    return thread->vcpu >= 0 || MH_ALIKE_FACTOR * thread->floor_cpus >= thread->peak_cpus;
 }
 
 static int compare_candidates(const void *a, const void *b)
@@ -64,14 +62,14 @@ void mh_choose_posted(const struct mh_set *set, int node, double room_cpus, stru
             MH_PUSH(posted->tids, thread->tid);
             room_cpus -= thread->demand_cpus;
         } else {
-            double rank = thread->demand_cpus * (thread->post ? ALIKE_FACTOR : 1);
+            double rank = thread->demand_cpus * (thread->post ? MH_ALIKE_FACTOR : 1);
             MH_PUSH(bursty, (struct candidate){ thread, rank });
         }
     }
     MH_SORT(bursty, compare_candidates);
     MH_EACH(each, bursty) {
         /* A burst seldom fills a whole reading. */
-        room_cpus -= MH_MIN(ALIKE_FACTOR * each->thread->peak_cpus, 1);
+        room_cpus -= MH_MIN(MH_ALIKE_FACTOR * each->thread->peak_cpus, 1);
         if (room_cpus > -MH_THREAD_CPUS)
             MH_PUSH(posted->tids, each->thread->tid);
     }

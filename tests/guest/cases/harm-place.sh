@@ -106,6 +106,36 @@ case_harm_known_bursts() {
         $((2 * $(observed control later_wait_ms)))
 }
 
+# scene_beats SECONDS PERIOD: four threads work at once, and on average would fit into one node. The period
+# must not divide the interval, or each cycle would meet a burst.
+scene_beats() {
+    local before
+    start_job jobs/a workload --size 64M --threads 4 --burst "$1" --beat "$2" --start interleave --report 5
+    ship place=on
+    begin_managing
+    once 60 logged confine
+    ! is_managed || pause 15
+    before=$(waited_ms a 'worker-*')
+    pause 30
+    observe wait_ms $(($(waited_ms a 'worker-*') - before))
+    observe pages "$(buffer_pages a)"
+}
+
+# In that time the threads want 24 s of CPU, of which they may wait 2% more.
+beats_wait_no_longer() { is "the wait in ms" "$(observed managed wait_ms)" '<=' $(($(observed control wait_ms) + 480)); }
+
+# Long.
+case_harm_short_bursts() {
+    both_ways scene_beats 0.194 0.97
+    expect beats_wait_no_longer
+}
+
+# Long.
+case_harm_very_short_bursts() {
+    both_ways scene_beats 0.0097 0.0485
+    expect beats_wait_no_longer
+}
+
 status_is_true_of() {
     local pct
     pct=$(mean_local_pct "$1" 6)
