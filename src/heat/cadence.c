@@ -75,6 +75,9 @@ static uint64_t due_usec(const struct mh_model *model, const struct mh_group *gr
     uint64_t wait_usec = mh_excess(mh_sample_pause_usec(model, group), model->settings.interval_usec / 2);
     wait_usec =
         MH_MIN(wait_usec, until_watched_usec(group, group->watched_usec, group->settings.cold_after_usec));
+    if (group->settings.protect != MH_PROTECT_OFF && group->is_glimpsed)
+        wait_usec = MH_MIN(
+            wait_usec, until_watched_usec(group, group->watched_usec, mh_group_glimpse_usec(model, group)));
     /* Samples that a change has brought are younger than the group's watch. */
     uint64_t youngest_usec = MH_MIN(mh_excess(group->watched_usec, tracker->blind_usec),
                                     tracker->sampled_at_usec - tracker->changed_at_usec);

@@ -121,6 +121,8 @@ void mh_totals_add_up(const struct mh_model *model, struct mh_group *group)
     group->total = (struct mh_usage){ 0 };
     group->shared_cold_bytes = 0;
     group->is_measured = group->watched_usec > 0;
+    group->is_glimpsed =
+        group->source.is_per_page && !mh_walks_span(group->watched_usec, mh_group_glimpse_usec(model, group));
     if (!group->source.is_coarse) {
         group->working_bytes = 0;
         mh_totals_forget_heat(model, group);

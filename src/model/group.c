@@ -72,7 +72,8 @@ uint64_t mh_group_used_cache_bytes(const struct mh_group *group)
 
 bool mh_group_knows_working_set(const struct mh_group *group)
 {
-    return (group->is_measured && !group->cache.is_awaited) || group->recalled.working_bytes;
+    return (group->is_measured && !group->is_glimpsed && !group->cache.is_awaited) ||
+           group->recalled.working_bytes;
 }
 
 bool mh_group_knows_cold(const struct mh_group *group)

@@ -34,7 +34,8 @@
 #define T struct mh_thread
 static SHAPE(thread, F(tid), F(vcpu), F(cpu), F(node, NODE, OPTIONAL), F(node_cycles), F(other_node, NODE, OPTIONAL),
     F(other_share, RANGE(0, 1)), F(is_young), F(used_cpus, RANGE(0, 2)), F(demand_cpus, RANGE(0, 2)),
-    F(floor_cpus, RANGE(0, 2)), F(peak_cpus, RANGE(0, 2)), F(is_pinned), F(mask), F(post, OPTIONAL));
+    F(floor_cpus, RANGE(0, 2)), F(peak_cpus, RANGE(0, 2)), F(is_pinned), F(is_real_time),
+    F(mask), F(post, OPTIONAL));
 #undef T
 #define T struct mh_process
 static SHAPE(process, F(pid), F(start_ticks), F(age_usec), F(resident_bytes), F(cgroup, .index = MH_CGROUPS),
@@ -136,7 +137,8 @@ static SHAPE(group, F(id), F(cgroup, .index = MH_CGROUPS), F(settings, OF(settin
     F(elapsed_usec), F(new_refault_bytes, BYTES), F(new_file_refault_bytes, BYTES), F(new_stall_usec),
     F(source.name), F(source.lack), F(source.eviction, RANGE(0, MH_EVICT_BY_ADDRESS)), F(source.is_per_page),
     F(source.is_coarse), F(source.is_blind), F(source_changes),
-    LIST(sets, OF(set), .counts = MH_SETS, LEADS_TO_OWN), F(is_measured), F(watched_usec), F(shifted_at_usec),
+    LIST(sets, OF(set), .counts = MH_SETS, LEADS_TO_OWN), F(is_measured), F(is_glimpsed),
+    F(watched_usec), F(shifted_at_usec),
     F(total, OF(usage)), BY_NODE(nodes, OF(usage)), F(working_bytes), F(working_error_bytes), F(shared_cold_bytes),
     F(referenced_bytes), F(referenced_at_usec), FIXED(heat.bytes, BYTES), F(heat.uses.span_usec),
     FIXED(heat.uses.watched), FIXED(heat.uses.used_bytes, BYTES), F(heat.uses.reused_bytes), F(aged_at_usec),

@@ -87,6 +87,7 @@ static int read_thread(struct mh_sampler *sampler, const struct mh_process *proc
     if (known && has_wait && thread->run_usec == known->run_usec) {
         thread->start_ticks = known->start_ticks;
         thread->vcpu = known->vcpu;
+        thread->is_real_time = known->is_real_time;
         thread->cpu = known->cpu;
         thread->node = known->node;
         thread->node_cycles = known->node_cycles + 1;
@@ -105,6 +106,7 @@ static int read_thread(struct mh_sampler *sampler, const struct mh_process *proc
     thread->is_young = !before.tid && age_usec(stat.start_ticks) < model->settings.interval_usec;
     thread->post = before.post;
     thread->vcpu = mh_qemu_vcpu_index(stat.name);
+    thread->is_real_time = !mh_task_is_time_shared(thread->tid);
     thread->cpu = stat.cpu;
     thread->node = mh_topology_node_of_cpu(&model->topology, stat.cpu);
     thread->node_cycles = thread->node == before.node ? before.node_cycles + 1 : 1;

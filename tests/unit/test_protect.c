@@ -297,7 +297,12 @@ static void test_a_new_group_gets_soft_protection_from_what_the_others_leave(voi
     assert_in_range(low_of(job->cgroup), 450 * MH_MIB, 2 * MH_GIB - bytes);
     assert_int_equal(min_of(old->cgroup), bytes);
 
-    job->group->is_measured = true;
+    job->group->is_measured = job->group->is_glimpsed = true;
+    host_run(host, 1);
+    assert_int_equal(min_of(job->cgroup), 0);
+    assert_true(low_of(job->cgroup) >= 450 * MH_MIB);
+
+    job->group->is_glimpsed = false;
     host_run(host, 1);
     assert_in_range(min_of(job->cgroup), 256 * MH_MIB, 320 * MH_MIB);
     assert_int_equal(low_of(job->cgroup), min_of(job->cgroup));

@@ -221,6 +221,7 @@ struct mh_group {
     unsigned source_changes;
     MH_ARRAY(struct mh_set) sets; /* but for their placement, which is the policy's and is carried over */
     bool is_measured;             /* the hot and cold figures hold */
+    bool is_glimpsed;             /* but rest on too short a watch to give its working set */
     uint64_t watched_usec;
     uint64_t reading_gap_usec; /* between the last two readings of its samples */
     uint64_t watch_due_usec;   /* when the watch on its pages needs the next reading; 0 for never */

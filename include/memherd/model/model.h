@@ -133,6 +133,12 @@ static inline int mh_node_core_count(const struct mh_model *model, int node)
     return mh_topology_core_count(&model->topology, &model->nodes[node].cpus);
 }
 
+/* A shorter watch than this shows only a part of a working set that is used at random. */
+static inline uint64_t mh_group_glimpse_usec(const struct mh_model *model, const struct mh_group *group)
+{
+    return MH_MIN(group->settings.cold_after_usec / 2, MH_STEADY_INTERVALS * model->settings.interval_usec);
+}
+
 /* No folio crosses a multiple of this. */
 static inline uint64_t mh_model_chunk_bytes(const struct mh_model *model)
 {

@@ -28,6 +28,7 @@ struct mh_thread {
     double floor_cpus;           /* follows the demand down at once, and up over a few readings */
     double peak_cpus;            /* follows it up at once, and down over a minute or two */
     bool is_pinned;              /* its mask leaves out CPUs of its cpuset that are not isolated */
+    bool is_real_time;           /* so it is never nudged */
     const struct mh_idset *mask; /* these belong to the model */
     const struct mh_idset *post; /* the CPUs that it is brought back to when it strays, or NULL */
 };

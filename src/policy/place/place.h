@@ -50,10 +50,12 @@ enum mh_hold mh_host_obstacle(const struct mh_model *model);
 bool mh_set_is_known(const struct mh_model *model, const struct mh_set *set);
 /* role.c: who places each of the group's sets, and how much CPU it wants. */
 void mh_assign_roles(struct mh_model *model, struct mh_group *group);
-/* Whether someone has chosen CPUs for this thread in particular. */
+/* Whether someone has chosen CPUs for this thread in particular, or it cannot be moved at all. */
 static inline bool mh_thread_is_bound(const struct mh_set *set, const struct mh_thread *thread)
 {
-    return thread->is_pinned && !(set->placement.range && mh_idset_equal(thread->mask, set->placement.range));
+    return thread->is_real_time ||
+           (thread->is_pinned &&
+            !(set->placement.range && mh_idset_equal(thread->mask, set->placement.range)));
 }
 
 /* The CPUs that every process of the set may use, isolated ones aside. */
